@@ -8,10 +8,10 @@ import numpy as np
 
 from hilctl import DMP, PMDS
 from hilctl.lie import exp, rotate, turn_between
-from hilctl.models.state import LENGTH
+from hilctl.models.state import LEVER
 
 GAIN = 3.0
-SCALE = np.repeat([1, LENGTH], 3)
+SCALE = np.repeat([1, LEVER], 3)
 _AXES = [tuple(axis) for axis in np.eye(3)]
 
 
@@ -41,7 +41,7 @@ class Curve:
         here, following = self.poses[int(row)], self.poses[min(int(row) + 1, len(self.poses) - 1)]
         return here + share * (following - here), self.twists[int(row)]
 
-    def nearest(self, pose, turn_length=LENGTH):
+    def nearest(self, pose, turn_length=LEVER):
         """The row, where a turn of one radian counts as `turn_length`."""
         apart, q = self.poses[:, :3] - pose[:3], self.poses[:, 3:]
         cosine = abs(q @ pose[3:]) / np.sqrt(np.einsum("ij,ij->i", q, q))

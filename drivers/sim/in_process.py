@@ -12,7 +12,7 @@ from weakref import WeakSet
 from msgspec import structs
 
 from hilctl.bus import wire
-from hilctl.bus.topics import find_topic
+from hilctl.bus.topics import STATUS_RATE, find_topic
 from hilctl.cellfile import load_cell
 from hilctl.client import Cell
 from hilctl.config import CellConfig
@@ -25,8 +25,6 @@ from hilctl.messages.supervisor import GetConfig, GetProcesses, Process, Revive
 
 from ..host import ArmHost
 from ..trackers.host import TrackerHost
-
-_STATUS_RATE = 100
 
 
 def simulate(
@@ -124,7 +122,7 @@ class SimulatedLink:
             for poses in tracker.step(now):
                 self.controller.observe(poses)
                 self._publish("poses", poses)
-        if self._ticks * _STATUS_RATE % self.config.rate < _STATUS_RATE:
+        if self._ticks * STATUS_RATE % self.config.rate < STATUS_RATE:
             self._publish("status", self.controller.status())
             self.teach.poll()
 

@@ -5,7 +5,7 @@ import math
 import mujoco
 import numpy as np
 
-from hilctl.arms.arm import MAX_JOINTS, Arm
+from hilctl.arms.arm import GRAVITY, MAX_JOINTS, Arm
 from hilctl.arms.chain import CHAIN, chain_of, in_base, inertial_torque, place, tool_twist
 from hilctl.compiled import Boxed, Record, boxed, kernel, layout
 from hilctl.lie import add, clip, cross, quaternion_at, scale, store, subtract, vector_at
@@ -16,7 +16,6 @@ from .model import mjcf
 from .options import SimOptions
 from .table import Table
 
-GRAVITY = 9.81
 GUIDE_DAMPING = 0.03
 """The share of the joints' damping that stays in guide mode."""
 FREEDRIVE_FRICTION = 0.5

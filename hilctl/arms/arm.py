@@ -3,9 +3,9 @@
 from msgspec import Struct
 
 from hilctl.config import Tool
+from hilctl.messages import Triple
 
-Triple = tuple[float, float, float]
-
+GRAVITY = 9.81
 MAX_JOINTS = 8
 MAX_CAPSULES = 16
 

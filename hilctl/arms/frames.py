@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from hilctl.arms.arm import Triple
+from hilctl.messages import Triple
 from hilctl.trajectory import Array
 
 

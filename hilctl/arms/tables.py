@@ -11,9 +11,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hilctl.arms.arm import Arm, Capsule, Joint, Triple
+from hilctl.arms.arm import Arm, Capsule, Joint
 from hilctl.config import ArmConfig, Tool
 from hilctl.errors import ConfigError
+from hilctl.messages import Triple
 
 
 class Table(Struct, kw_only=True, forbid_unknown_fields=True):

@@ -9,6 +9,8 @@ from hilctl.messages.arm import ArmState, Setpoint
 from hilctl.messages.control import Status
 from hilctl.messages.trackers import Poses
 
+STATUS_RATE = 100
+
 
 class Topic(NamedTuple):
     type: type[Struct]
@@ -19,7 +21,7 @@ class Topic(NamedTuple):
 TOPICS = {
     "state": Topic(ArmState, "arm", "the cell's rate"),
     "setpoint": Topic(Setpoint, "control", "the cell's rate"),
-    "status": Topic(Status, "control", "100 Hz"),
+    "status": Topic(Status, "control", f"{STATUS_RATE} Hz"),
     "poses": Topic(Poses, "tracker", "each tracker's own"),
 }
 

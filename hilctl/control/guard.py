@@ -3,11 +3,11 @@
 import math
 from enum import IntEnum
 
-from hilctl.arms.arm import Arm
+from hilctl.arms.arm import GRAVITY, Arm
 from hilctl.arms.chain import tool_twist
 from hilctl.compiled import Record, kernel, layout
 from hilctl.config import Limits
-from hilctl.control.load import GRAVITY, LEAST
+from hilctl.control.load import LEAST
 from hilctl.control.qp import copy, inner
 from hilctl.lie import add, dot, norm, scale, store, vector_at
 

@@ -7,8 +7,8 @@ from hilctl.compiled import Record, kernel
 from hilctl.control.clearance import add_clearances, can_stop, keep_row
 from hilctl.control.limits import Limit, closing_speed, joint_speed_toward
 from hilctl.control.qp import MAX_ROWS, copy, divide, factorise, inner, most_violated, project
-from hilctl.control.reference import LEVER
 from hilctl.lie import cross, dot, norm, scale, subtract, vector_at
+from hilctl.models.state import LEVER
 
 SINGULARITY_MARGIN = 0.04  # rad from a singular posture
 SINGULARITY_DECELERATION = 3.0  # rad/s²

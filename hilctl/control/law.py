@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from hilctl.arms.arm import Arm
+from hilctl.arms.arm import GRAVITY, Arm
 from hilctl.compiled import Boxed, boxed
 from hilctl.config import CellConfig
 from hilctl.control.course import SWAP_TIME
 from hilctl.control.guard import Trip, explain
 from hilctl.control.limits import name_of
-from hilctl.control.load import GRAVITY, WEIGHING
+from hilctl.control.load import WEIGHING
 from hilctl.control.tick import Task, anchor, new_tick, tick
 from hilctl.messages.arm import ArmState, Grip, Setpoint
 from hilctl.messages.control import Status

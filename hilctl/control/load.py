@@ -9,7 +9,6 @@ import math
 from hilctl.compiled import Record, kernel, layout
 from hilctl.lie import clip
 
-GRAVITY = 9.81
 LEAST = 2.5  # N: less is not worth carrying, and may be the sensor's bias
 NOISE = 1.0  # N, and
 WOBBLE = 0.2  # this share of itself, by which a weight's force varies as the arm speeds up and slows

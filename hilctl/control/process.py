@@ -4,11 +4,10 @@ from time import monotonic
 
 from hilctl import realtime
 from hilctl.bus import Bus
+from hilctl.bus.topics import STATUS_RATE
 from hilctl.config import CellConfig
 from hilctl.control.controller import Controller
 from hilctl.messages.arm import DescribeArm
-
-STATUS_RATE = 100
 
 
 def serve(config: CellConfig, bus: Bus, name: str) -> None:

@@ -8,8 +8,6 @@ from hilctl.control.limits import LIMITS, SHAPES, set_limits
 from hilctl.control.qp import QP, copy
 from hilctl.trajectory import Array
 
-LEVER = 0.14  # m: a radian of turning counts for as much as this much travel
-
 REFERENCE = layout(
     q=MAX_JOINTS,
     dq=MAX_JOINTS,

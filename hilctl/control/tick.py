@@ -13,9 +13,10 @@ from hilctl.control.load import LOAD, weigh
 from hilctl.control.output import OUTPUT, feed_forward, restart, set_output, smooth
 from hilctl.control.pressing import PRESSING, TABLE_GIVE, press
 from hilctl.control.qp import copy, inner
-from hilctl.control.reference import LEVER, REFERENCE, put, set_reference
+from hilctl.control.reference import REFERENCE, put, set_reference
 from hilctl.control.yielding import SENSES, feel, give_way, set_senses
 from hilctl.lie import add, clip, norm, scale, store, vector_at
+from hilctl.models.state import LEVER
 from hilctl.trajectory import Array
 
 FRICTION = 0.6  # of the pressing force, which drags on the tool and is no hand

@@ -6,7 +6,6 @@ from hilctl.arms.arm import MAX_JOINTS, Arm
 from hilctl.arms.chain import CHAIN, chain_of, place
 from hilctl.compiled import Record, kernel, layout
 from hilctl.control.output import HISTORY
-from hilctl.control.reference import LEVER
 from hilctl.lie import (
     Vector,
     add,
@@ -21,6 +20,7 @@ from hilctl.lie import (
     turn_between,
     vector_at,
 )
+from hilctl.models.state import LEVER
 
 # A torque-controlled arm.
 SLACK = 0.005  # m of deflection that friction and model error can explain

@@ -17,7 +17,7 @@ from hilctl.lie import (
     vector_at,
 )
 from hilctl.models.offsets import aim_at, look_up_offset
-from hilctl.models.state import LENGTH, difference
+from hilctl.models.state import LEVER, difference
 from hilctl.trajectory import Array
 
 _LOYALTY = 0.004  # m that a point far off in phase must be nearer, to win over one at the present phase
@@ -79,8 +79,8 @@ def nearest_phase(
     if not run.periodic:
         lowest, highest = min(lowest, run.duration), min(highest, run.duration)
     plain = run.size if run.joint_space else 3
-    unit = LENGTH * LENGTH if run.joint_space else 1.0
-    turning = 4 * LENGTH * LENGTH if len(here) > plain else 0.0  # a quaternion moves half the angle
+    unit = LEVER * LEVER if run.joint_space else 1.0
+    turning = 4 * LEVER * LEVER if len(here) > plain else 0.0  # a quaternion moves half the angle
     best, least = lowest, math.inf
     first = int(lowest / step)
     row = first % last if run.periodic else min(first, last - 1)

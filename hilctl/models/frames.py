@@ -15,7 +15,7 @@ from hilctl.lie import (
     turn_between,
     vector_at,
 )
-from hilctl.models.state import LENGTH
+from hilctl.models.state import LEVER
 from hilctl.trajectory import Array
 
 _STALE = 0.15  # s without a pose, after which the frame is taken to have stopped
@@ -41,7 +41,7 @@ def see_frame(state: Boxed, pose: Array) -> None:
     moved = subtract(vector_at(pose, 0), vector_at(frame.seen, 0))
     turned = turn_between(quaternion_at(frame.seen, 3), quaternion_at(pose, 3))
     store(frame.seen_twist, 0, _estimate(vector_at(frame.seen_twist, 0), moved, frame.age, 1.0))
-    store(frame.seen_twist, 3, _estimate(vector_at(frame.seen_twist, 3), turned, frame.age, LENGTH))
+    store(frame.seen_twist, 3, _estimate(vector_at(frame.seen_twist, 3), turned, frame.age, LEVER))
     for i in range(7):
         frame.seen[i] = pose[i]
     frame.age, frame.moving = 0.0, True
@@ -66,5 +66,5 @@ def move_frame(frame: Record, elapsed: float, dt: float) -> None:
     store(frame.pose, 3, q)
     gap, turn = subtract(vector_at(frame.seen, 0), position), turn_between(q, quaternion_at(frame.seen, 3))
     store(frame.twist, 0, _chase(velocity, gap, vector_at(frame.seen_twist, 0), frame.age, 1.0, dt))
-    store(frame.twist, 3, _chase(spin, turn, vector_at(frame.seen_twist, 3), frame.age, LENGTH, dt))
+    store(frame.twist, 3, _chase(spin, turn, vector_at(frame.seen_twist, 3), frame.age, LEVER, dt))
     frame.age += dt

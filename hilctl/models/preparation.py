@@ -7,7 +7,7 @@ import numpy as np
 
 from hilctl.errors import InputError
 from hilctl.models import checks, tables
-from hilctl.models.state import LENGTH, MOST_JOINTS
+from hilctl.models.state import LEVER, MOST_JOINTS
 from hilctl.trajectory import Array, Trajectory
 
 FEWEST_SAMPLES = 4
@@ -42,7 +42,7 @@ class Samples:
 
 def coordinate_scale(space: str, size: int) -> Array:
     """The metres that one unit of each coordinate counts as. A quaternion moves half its angle."""
-    return np.full(size, LENGTH) if space == "joint" else np.repeat([1, 2 * LENGTH], [3, 4])
+    return np.full(size, LEVER) if space == "joint" else np.repeat([1, 2 * LEVER], [3, 4])
 
 
 def prepare(demo: Trajectory, space: str | None = None, *, still: bool = False) -> Samples:

@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from hilctl.errors import InputError
 from hilctl.models import checks
-from hilctl.models.state import LENGTH
+from hilctl.models.state import LEVER
 from hilctl.trajectory import Array
 
 SCALINGS = ("blend", "talk", "rotate")
@@ -45,7 +45,7 @@ class Law(Struct, frozen=True, forbid_unknown_fields=True):
 
     def metric(self, joints: int) -> Array:
         """W's diagonal, scaled so that a distance under it is in metres."""
-        usual = np.full(joints, LENGTH**2) if joints else np.repeat([1, LENGTH**2], 3)
+        usual = np.full(joints, LEVER**2) if joints else np.repeat([1, LEVER**2], 3)
         if self.weight is None:
             return usual
         weight = checks.vector("the weight", self.weight, len(usual))

@@ -12,7 +12,7 @@ from hilctl.compiled import Record, kernel, layout
 from hilctl.lie import quaternion_at, store, turn_between
 from hilctl.trajectory import Array
 
-LENGTH = 0.14
+LEVER = 0.14
 """ℓ, in m: a turn of one radian counts as much as a move of this length."""
 
 MOST_JOINTS = 16

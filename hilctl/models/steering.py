@@ -14,7 +14,7 @@ from hilctl.lie import add, clip, cross, norm, scale, store, subtract, vector_at
 from hilctl.models.frames import move_frame
 from hilctl.models.obstacles import avoid, move_obstacles
 from hilctl.models.offsets import look_up_offset, pass_via_points
-from hilctl.models.state import LENGTH, RUN, difference, distance, inner
+from hilctl.models.state import LEVER, RUN, difference, distance, inner
 from hilctl.models.target import locate
 from hilctl.trajectory import Array
 
@@ -140,9 +140,9 @@ def _correct(run: Record, highest: float, dt: float) -> None:
     fastest = 0.0
     for i in range(run.axes):
         run.desired[i] = gain * (run.error[i] - along * run.tangent[i])
-        fastest = max(fastest, LENGTH * abs(run.desired[i]))
+        fastest = max(fastest, LEVER * abs(run.desired[i]))
     if not run.joint_space:
-        fastest = max(norm(vector_at(run.desired, 0)), LENGTH * norm(vector_at(run.desired, 3)))
+        fastest = max(norm(vector_at(run.desired, 0)), LEVER * norm(vector_at(run.desired, 3)))
     if fastest > run.correction_cap:
         for i in range(run.axes):
             run.desired[i] *= run.correction_cap / fastest

@@ -11,13 +11,13 @@ from hilctl.arms.chain import tool_poses
 from hilctl.config import CellConfig
 from hilctl.control.course import PHASE, RATE
 from hilctl.control.move import take_over
-from hilctl.control.reference import LEVER
 from hilctl.errors import InputError, PreflightError, RefusedError
 from hilctl.lie import turn_between
 from hilctl.link import Progress
 from hilctl.messages.control import GripEvent, Leg, Snapshot, Status
 from hilctl.messages.packing import pack
 from hilctl.models import Model, Run, joint_move
+from hilctl.models.state import LEVER
 from hilctl.trajectory import Array
 
 from .grips import LEAST_CHANGE, grip_events, in_contact

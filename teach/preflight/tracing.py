@@ -11,8 +11,9 @@ from hilctl.config import Limits
 from hilctl.control.ik import advance, resolve
 from hilctl.control.limits import CLOSING_RATE, Limit
 from hilctl.control.qp import copy, inner
-from hilctl.control.reference import LEVER, REFERENCE, put, set_reference
+from hilctl.control.reference import REFERENCE, put, set_reference
 from hilctl.lie import clip, norm, quaternion_at, scale, store, subtract, turn_between, vector_at
+from hilctl.models.state import LEVER
 from hilctl.trajectory import Array
 
 TOLERANCE = 0.0015  # m, or rad of a joint, by which a limit may keep the arm off the path
