@@ -1,27 +1,14 @@
 """Someone at the console, in Chromium, with a real mouse."""
 
 import io
-import shutil
-from contextlib import contextmanager
 
 import numpy as np
-import pytest
+from browser import chromium as chromium
 from matplotlib.image import imread
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from scipy import ndimage
 
 expect.set_options(timeout=60_000)
-
-
-@contextmanager
-def chromium():
-    if not shutil.which("chromium"):
-        pytest.skip("needs Chromium: source .ci/install-console")
-    with sync_playwright() as playwright:
-        flags = ["--no-sandbox", "--enable-unsafe-swiftshader", "--no-proxy-server"]
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
-        yield browser
-        browser.close()
 
 
 class User:

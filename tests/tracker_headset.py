@@ -1,12 +1,9 @@
 """Meta's emulated Quest 3, in Chromium."""
 
 import os
-import shutil
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 IWER = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "hilctl-test/iwer/iwer.min.js"
 BUTTONS = {"grip": "squeeze", "trigger": "trigger", "record": "a-button", "align": "b-button"}
@@ -36,19 +33,10 @@ window.glide = async (by, seconds) => {
 """
 
 
-@contextmanager
-def chromium():
-    if not (shutil.which("chromium") and IWER.exists()):
-        pytest.skip("needs Chromium and iwer: source .ci/install-webxr")
-    with sync_playwright() as playwright:
-        flags = ["--no-sandbox", "--enable-unsafe-swiftshader", "--no-proxy-server"]
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
-        yield browser
-        browser.close()
-
-
 class Headset:
     def __init__(self, browser, link, phone=False, size=(320, 240)):
+        if not IWER.exists():
+            pytest.skip("needs iwer: source .ci/install-webxr")
         viewport = {"width": size[0], "height": size[1]}
         self.page = browser.new_context(ignore_https_errors=True, viewport=viewport).new_page()
         self.errors, self.requests = [], []

@@ -4,8 +4,9 @@ import re
 
 import numpy as np
 import pytest
+from browser import chromium
 from cells import running_cell, until
-from tracker_headset import Headset, chromium
+from tracker_headset import Headset
 
 import hilctl
 

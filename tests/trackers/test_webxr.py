@@ -7,9 +7,10 @@ from http.client import HTTPConnection, HTTPSConnection
 from urllib.parse import urlsplit
 
 import pytest
+from browser import chromium
 from matplotlib.image import imread
 from scipy.spatial.transform import Rotation
-from tracker_headset import FORWARD_LEFT_UP, Headset, chromium
+from tracker_headset import FORWARD_LEFT_UP, Headset
 from tracker_rig import LiveRig, Tool, assert_the_tool_copies, hand_poses
 from websockets import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
