@@ -12,6 +12,14 @@ from hilctl.config import ArmConfig, CellConfig
 from hilctl.errors import RefusedError
 
 from .host import ArmHost
+from .interface import find_driver
+from .kinematics import compile_kernels
+
+
+def warm_up(config: CellConfig) -> None:
+    compile_kernels()
+    if hasattr(driver := find_driver(config.arm.driver), "warm_up"):
+        driver.warm_up(config)
 
 
 def serve(config: CellConfig, bus: Bus, name: str) -> None:

@@ -7,9 +7,15 @@ from contextlib import closing
 from hilctl.bus import Bus
 from hilctl.config import CellConfig
 
+from . import learning, preflight
 from .service import Teach
 
 POLL_SECONDS = 0.02
+
+
+def warm_up(_: CellConfig) -> None:
+    learning.warm_up()
+    preflight.warm_up()
 
 
 def serve(config: CellConfig, bus: Bus, name: str) -> None:
@@ -22,7 +28,6 @@ def serve(config: CellConfig, bus: Bus, name: str) -> None:
 
         recording = thread.submit(record)
         try:
-            teach.warm_up()
             server = bus.server(name)
             while not recording.done():
                 server.serve(teach, 0.5)

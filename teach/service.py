@@ -23,7 +23,6 @@ from hilctl.messages.teach import (
 )
 from hilctl.models import Model, model_from_bytes, sequence
 
-from . import learning
 from .flight import FlightRecorder
 from .librarian import Librarian
 from .preflight import Performer
@@ -37,11 +36,6 @@ class Teach:
         self._recorder = Recorder(config, link, self._library)
         self._flight = FlightRecorder(link, home)
         self._performer = Performer(config, link)
-
-    def warm_up(self) -> None:
-        """Load and compile now what the first request would otherwise wait for."""
-        learning.warm_up()
-        self._performer.warm_up()
 
     def poll(self) -> None:
         """Drain the streams. Call it every few hundredths of a second, from any thread."""

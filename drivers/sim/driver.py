@@ -98,5 +98,9 @@ class SimDriver:
         return None
 
     @staticmethod
+    def warm_up(config: CellConfig) -> None:
+        SimDriver(config).read(0.0)
+
+    @staticmethod
     def diagnose(config: CellConfig) -> list[Finding]:
         return [Finding("ok", f"the simulated {SimDriver(config).arm.name} loads")]

@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hilctl.arms.arm import Arm, Capsule, Joint
-from hilctl.config import ArmConfig, Tool
+from hilctl.config import ArmConfig, CellConfig, Tool
 from hilctl.errors import ConfigError
 from hilctl.messages import Triple
 
@@ -78,6 +78,12 @@ def load_arm(config: ArmConfig) -> Arm:
         gripper_width=table.gripper_width,
         delay=table.delay,
     )
+
+
+def stand_in() -> tuple[CellConfig, Arm]:
+    """A cell to compile on before the real arm is there. The kernels are the same for every arm."""
+    config = CellConfig(arm=ArmConfig(driver="sim", model="fr3"))
+    return config, load_arm(config.arm)
 
 
 def check_load(mass: float, rated_load: float, name: str) -> None:

@@ -3,11 +3,17 @@
 from time import monotonic
 
 from hilctl import realtime
+from hilctl.arms.tables import stand_in
 from hilctl.bus import Bus
 from hilctl.bus.topics import STATUS_RATE
 from hilctl.config import CellConfig
 from hilctl.control.controller import Controller
 from hilctl.messages.arm import DescribeArm
+
+
+def warm_up(_: CellConfig) -> None:
+    config, arm = stand_in()
+    Controller(config, lambda: arm)
 
 
 def serve(config: CellConfig, bus: Bus, name: str) -> None:

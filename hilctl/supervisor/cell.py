@@ -1,5 +1,6 @@
 """The supervisor: one for a home, from the first process's start to the last one's end."""
 
+import os
 import signal
 import sys
 from contextlib import suppress
@@ -19,6 +20,7 @@ from hilctl.messages.control import GetStatus, Stop
 from hilctl.messages.supervisor import GetConfig, GetProcesses, Process, Revive
 from hilctl.messages.trackers import DescribeTracker
 
+from .child import Barrier
 from .members import Member, Warden, end
 from .others import LOST, Others
 from .roles import Role
@@ -111,8 +113,15 @@ class Supervisor:
             raise RefusedError("the cell is ending")
 
     def _start(self, names: list[str]) -> None:
-        for name in names:
-            self._members[name] = Member(name, self._roles[name], self._config, self._bus, self._guard)
+        barrier = Barrier(*os.pipe())
+        try:
+            for name in names:
+                role = self._roles[name]
+                joins = None if role.optional else barrier
+                self._members[name] = Member(name, role, self._config, self._bus, self._guard, joins)
+        finally:
+            for descriptor in barrier:
+                os.close(descriptor)
 
     def _await_ready(self, names: list[str], progress: Progress) -> None:
         awaited = [name for name in names if not self._roles[name].optional]

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from importlib import import_module
+from typing import NamedTuple
 
 import msgspec
 
@@ -18,12 +19,25 @@ from hilctl.messages import Ping
 from .roles import Role
 
 
+class Barrier(NamedTuple):
+    """A pipe, shared by the processes that start together. It runs dry when all have arrived or died."""
+
+    read: int
+    write: int
+
+    def arrive_and_wait(self) -> None:
+        os.close(self.write)
+        os.read(self.read, 1)
+        os.close(self.read)
+
+
 class Orders(msgspec.Struct):
     config: CellConfig
     role: Role
     supervisor: int
     report: int
     """The file descriptor for the one line that says why the process ended."""
+    barrier: Barrier | None
 
 
 def main(name: str) -> int:
@@ -36,10 +50,14 @@ def main(name: str) -> int:
     logging.basicConfig(format=f"{name}: %(message)s")
     try:
         with Bus() as bus:
-            serve = import_module(orders.role.module).serve
+            module = import_module(orders.role.module)
+            if hasattr(module, "warm_up"):
+                module.warm_up(orders.config)
+            if orders.barrier:  # so that nothing is left to compile when the driver takes the arm
+                orders.barrier.arrive_and_wait()
             for needed in orders.role.needs:
                 _await_answer(bus, needed)
-            serve(orders.config, bus, name)
+            module.serve(orders.config, bus, name)
     except HilctlError as error:
         reason = str(error)
     except Exception as error:

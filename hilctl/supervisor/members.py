@@ -18,7 +18,7 @@ from hilctl.messages import Ping
 from hilctl.messages.supervisor import Process
 
 from . import warden
-from .child import Orders
+from .child import Barrier, Orders
 from .roles import Role
 
 ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -43,7 +43,9 @@ class Warden:
 
 
 class Member:
-    def __init__(self, name: str, role: Role, config: CellConfig, bus: Bus, guard: Warden) -> None:
+    def __init__(
+        self, name: str, role: Role, config: CellConfig, bus: Bus, guard: Warden, barrier: Barrier | None
+    ) -> None:
         self.name, self.role = name, role
         self._bus, self._guard = bus, guard
         self._ready = self._silent = False
@@ -51,12 +53,13 @@ class Member:
         self._ended = threading.Event()
         self._report = tempfile.TemporaryFile(dir=bus.folder)  # noqa: SIM115
         with tempfile.TemporaryFile(dir=bus.folder) as orders:
-            orders.write(msgspec.msgpack.encode(Orders(config, role, os.getpid(), self._report.fileno())))
+            report = self._report.fileno()
+            orders.write(msgspec.msgpack.encode(Orders(config, role, os.getpid(), report, barrier)))
             orders.seek(0)
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-u", "-m", "hilctl.supervisor.child", name],
                 stdin=orders,
-                pass_fds=[self._report.fileno()],
+                pass_fds=[report, *(barrier or ())],
                 env=os.environ | ONE_THREAD | {"HILCTL_HOME": str(bus.home)},
                 start_new_session=True,  # Ctrl-C reaches the supervisor alone, which stops the arm first
             )

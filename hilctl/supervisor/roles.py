@@ -8,7 +8,7 @@ from hilctl.network.placement import places
 
 class Role(NamedTuple):
     module: str
-    """It has a function `serve(config, bus, name)`."""
+    """It has a function `serve(config, bus, name)`, and may have `warm_up(config)` to compile in."""
     needs: tuple[str, ...] = ()
     """The processes that answer before `serve` is called."""
     optional: bool = False

@@ -7,13 +7,13 @@ from contextlib import closing
 from typing import Literal
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from hilctl.arms.chain import tool_poses
 from hilctl.config import CellConfig
 from hilctl.control.following import IN_HAND, body_pose
 from hilctl.control.modes import check_entry
 from hilctl.errors import ConfirmationError, InputError, NotFoundError, PreflightError, RefusedError
-from hilctl.lie import compose, inverse, quaternion_at
 from hilctl.link import Link, Progress, silent
 from hilctl.messages.arm import DescribeArm
 from hilctl.messages.control import Execute, Following, GetSnapshot, Snapshot, Stop
@@ -71,10 +71,6 @@ class Performer:
             preview.objection_position = error.position if isinstance(error, PreflightError) else None
             preview.needs_confirmation = isinstance(error, ConfirmationError)
         return preview
-
-    def warm_up(self) -> None:
-        """Compile or load preflight's kernels now, and not when the user is waiting for the arm."""
-        self._current_planner().warm_up()
 
     def _stop_and_start(
         self,
@@ -137,12 +133,8 @@ class Performer:
             frame = following.pose
         here = tool_poses(self._current_planner().arm, now.q)
         if not (model.joint_space or model.has_orientation):
-            turn = (
-                inverse(quaternion_at(np.array(frame), 3))
-                if frame and len(frame) == 7
-                else (0.0, 0.0, 0.0, 1.0)
-            )
-            model = model.with_orientation(compose(turn, quaternion_at(here, 3)))
+            R_base_frame = Rotation.from_quat(frame[3:]) if frame and len(frame) == 7 else Rotation.identity()
+            model = model.with_orientation((R_base_frame.inv() * Rotation.from_quat(here[3:])).as_quat())
         start = None
         if options.nearest:
             probe = model.start(frame=frame)

@@ -8,16 +8,17 @@ import numpy as np
 
 from hilctl.arms.arm import Arm
 from hilctl.arms.chain import tool_poses
+from hilctl.arms.tables import stand_in
 from hilctl.config import CellConfig
 from hilctl.control.course import PHASE, RATE
 from hilctl.control.move import take_over
 from hilctl.errors import InputError, PreflightError, RefusedError
-from hilctl.lie import turn_between
 from hilctl.link import Progress
 from hilctl.messages.control import GripEvent, Leg, Snapshot, Status
 from hilctl.messages.packing import pack
 from hilctl.models import Model, Run, joint_move
 from hilctl.models.state import LEVER
+from hilctl.models.tables import angles, resample
 from hilctl.trajectory import Array
 
 from .grips import LEAST_CHANGE, grip_events, in_contact
@@ -74,8 +75,7 @@ class Planner:
         if model.joint_space:
             distance = LEVER * float(np.linalg.norm(path[0] - q))
         else:
-            turn = turn_between(tuple(here[3:]), tuple(path[0, 3:]))
-            distance = math.hypot(*(path[0, :3] - here[:3]), *(LEVER * np.array(turn)))
+            distance = math.hypot(*(path[0, :3] - here[:3]), LEVER * angles(here[3:], path[0, 3:]))
         if distance > BLEND_DISTANCE:
             return None
         tracer = self._router.tracer
@@ -91,13 +91,6 @@ class Planner:
         course = self._add_motion(plan, model, run, phases, trace.joints, now.status)
         return plan if blends(self._reference, q, np.array(now.dq), joining, course) else None
 
-    def warm_up(self) -> None:
-        home = self.arm.home
-        model = joint_move(np.add(home, [[0.0], [0.01]]), 0.5)
-        now = Snapshot(Status(mode="run"), home, [0.0] * len(home))
-        tool_poses(self.arm, home), turn_between((0.0, 0.0, 0.0, 1.0), (0.0, 0.0, 0.0, 1.0))
-        self.blending(model, model.start(), now, True)
-
     def samples(self, model: Model, run: Run) -> tuple[Array, Array]:
         """The phases and coordinates that `run` has ahead of it."""
         self._check_joints(model)
@@ -108,7 +101,7 @@ class Planner:
             )
         if not model.periodic and len(_still_spheres(run)):
             (free := run.copy()).set_obstacles([])
-            goal = free.preview(min(STEP, model.duration / 50))[1][-1]
+            goal = free.preview(model.duration)[1][-1]
             if any(math.dist(goal[:3], sphere[:3]) < sphere[3] for sphere in _still_spheres(run)):
                 raise PreflightError("the goal lies inside an obstacle", (goal[0], goal[1], goal[2]))
         while len(phases) < 3:  # differences need three
@@ -123,11 +116,10 @@ class Planner:
 
     def _shown_joints(self, model: Model, phases: Array, path: Array) -> Array | None:
         """The demonstration's joints at these phases, if they are this arm's and lead to this path."""
-        shown = model.path
-        if shown.joints is None or shown.joints.shape[1] != len(self.arm.joints):
+        shown = model.carried.get("joints")
+        if shown is None or shown.shape[1] != len(self.arm.joints):
             return None
-        at = phases % model.duration if model.periodic else phases
-        joints = np.column_stack([np.interp(at, shown.t, column) for column in shown.joints.T])
+        joints = resample(_in_table(model, phases), model.phases, shown)
         off = np.linalg.norm(tool_poses(self.arm, joints[0])[:3] - path[0, :3])
         return joints if off < 0.02 else None
 
@@ -176,9 +168,7 @@ class Planner:
         )
         press = np.zeros(len(phases))
         if model.skill.press and not model.joint_space:
-            press = model.skill.press * in_contact(
-                model.path, phases % model.duration if model.periodic else phases
-            )
+            press = model.skill.press * in_contact(model.path, _in_table(model, phases))
         course = np.column_stack([phases, rates, press, joints])
         return _one_cycle(course, model.duration) if model.periodic else course
 
@@ -199,11 +189,23 @@ class Planner:
         return None
 
 
+def warm_up() -> None:
+    """Compile or load preflight's kernels now, and not when the user is waiting for the arm."""
+    config, arm = stand_in()
+    model = joint_move(np.add(arm.home, [[0.0], [0.01]]), 0.5)
+    now = Snapshot(Status(mode="run"), arm.home, [0.0] * len(arm.home))
+    Planner(config, arm).blending(model, model.start(), now, True)
+
+
 def _still_spheres(run: Run) -> Array:
     """Rows of centre and radius."""
     held = run.state[0]["obstacles"]
     spheres = np.column_stack([held["centre"], held["radius"]])[: held["count"]]
     return np.asarray(spheres[~held["velocity"][: held["count"]].any(axis=1)])
+
+
+def _in_table(model: Model, phases: Array) -> Array:
+    return phases % model.duration if model.periodic else phases
 
 
 def _leg(stage: Literal["approach", "motion"], run: Run, course: Array) -> Leg:
@@ -222,7 +224,7 @@ def _one_cycle(course: Array, period: float) -> Array:
     within = np.linspace(0, period, max(round(period / (phases[1] - phases[0])), 2) + 1)
     starts = period * np.arange(phases[0] // period, phases[-1] // period + 1)
     middle = starts[(len(starts) - 1) // 2]
-    cycle = np.column_stack([np.interp(middle + within, phases, column) for column in course.T])
+    cycle = resample(middle + within, phases, course)
     cycle[:, PHASE] = within
     cycle[:, RATE] = np.min(
         [np.interp(start + within, phases, course[:, RATE], FASTEST, FASTEST) for start in starts], axis=0
