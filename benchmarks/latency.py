@@ -1,117 +1,36 @@
 """A cell's timing, beside a bare pyzmq + msgpack loop that is scheduled the same way.
 
-    uv run python benchmarks/latency.py                    all three parts; late ticks take 10 minutes
-    uv run python benchmarks/latency.py delay commands
+    uv run python benchmarks/latency.py                    both parts; late ticks take 10 minutes
+    uv run python benchmarks/latency.py delay
     uv run python benchmarks/latency.py late --seconds 60
 
 delay     state published to setpoint received, while a skill runs
 late      late ticks while recording, learning and swapping, with the console open
-commands  the whole process of `hilctl stop` and `hilctl status`
 
 It exits non-zero if a target is missed.
 """
 
 import argparse
-import json
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-import msgpack
-import msgspec
 import numpy as np
-import zmq
+from bare_loop import RATE, REAL_TIME, bare_loop
 
 from hilctl import Trajectory, realtime
 from hilctl.bus import Bus
-from hilctl.bus.sockets import open_socket
 from hilctl.cellfile import load_cell
 from hilctl.client.cell import Cell
-from hilctl.messages.arm import ArmState, Setpoint
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from cells import HILCTL, running_cell, until
+from cells import running_cell
 
-RATE = 1000
-REAL_TIME = {"HILCTL_REALTIME": os.environ.get("HILCTL_REALTIME", "1")}
 THIS = [sys.executable, __file__]
-
-
-def bare_sockets(folder, sends, takes):
-    realtime.PRIORITY += 1  # or a cell that hogged the core would make its yardstick late too
-    out, into = open_socket("streams", zmq.PUB), open_socket("streams", zmq.SUB)
-    out.bind(f"ipc://{folder}/{sends}")
-    into.conflate, into.rcvtimeo = 1, 1000
-    into.subscribe(b"")
-    into.connect(f"ipc://{folder}/{takes}")
-    return out, into
-
-
-def bare_control(folder):
-    """Echoes each state as a setpoint. Late is what control calls late: skipped, or over a period old."""
-    out, into = bare_sockets(folder, "setpoint", "state")
-    setpoint = msgspec.to_builtins(Setpoint(0, 0.0, 0, 0, [0.1] * 7, [0.1] * 7, [0.1] * 7))
-    into.rcvtimeo, last, late = -1, None, 0
-    realtime.enter()
-    while True:
-        state = msgpack.unpackb(into.recv())
-        if last is not None:
-            late += state["seq"] - last - 1 + (time.monotonic() - state["stamp"] > 1 / RATE)
-        last, setpoint["answers"], setpoint["epoch"] = state["seq"], state["seq"], late
-        out.send(msgpack.packb(setpoint))
-
-
-def bare_arm(folder, seconds, timed):
-    out, into = bare_sockets(folder, "state", "setpoint")
-    state = msgspec.to_builtins(
-        ArmState(0, 0.0, 0, [0.1] * 7, [0.1] * 7, (0.1,) * 3, (0.1,) * 4, (0.1,) * 6, 0.1)
-    )
-
-    def publish():
-        state["seq"] += 1
-        state["stamp"] = time.monotonic()
-        out.send(msgpack.packb(state))
-
-    granted = realtime.enter()
-    until(lambda: publish() or into.poll(10))
-    time.sleep(0.1)
-    late_before = (answer := msgpack.unpackb(into.recv()))["epoch"]
-    pacer, delays, end = realtime.Pacer(RATE), [], time.monotonic() + float(seconds)
-    while pacer.deadline < end:
-        pacer.wait()
-        began = time.perf_counter()
-        publish()
-        if timed == "timed":
-            while (answer := msgpack.unpackb(into.recv()))["answers"] != state["seq"]:
-                pass
-            delays.append(time.perf_counter() - began)
-        elif into.poll(0):  # as a driver does, it takes whatever has come
-            answer = msgpack.unpackb(into.recv())
-    late = pacer.missed + answer["epoch"] - late_before  # the echo sends its count as the epoch
-    print(json.dumps({"delays": delays, "late": late, "end": end, "fifo": granted.fifo}))
-
-
-@contextmanager
-def bare_loop(seconds, timed):
-    """Yields two functions: whether the loop still runs, and its figures, which are waited for."""
-    env = os.environ | REAL_TIME
-    with (
-        tempfile.TemporaryDirectory(dir="/tmp") as folder,
-        subprocess.Popen([*THIS, "bare_control", folder], env=env) as echo,
-        subprocess.Popen(
-            [*THIS, "bare_arm", folder, str(seconds), timed], env=env, stdout=subprocess.PIPE
-        ) as arm,
-    ):
-        try:
-            yield lambda: arm.poll() is None, lambda: json.load(arm.stdout)
-        finally:
-            echo.kill()
-            arm.kill()
 
 
 def serve(config, bus, name):
@@ -136,7 +55,7 @@ def serve(config, bus, name):
         np.save(bus.home / "delays.npy", rows)
 
 
-def up(*_):
+def up():
     from hilctl.supervisor.cell import Supervisor
     from hilctl.supervisor.roles import Role, roles
 
@@ -217,24 +136,8 @@ def late(folder, seconds):
     return shares[0] - shares[1] <= 1
 
 
-def commands(folder, _):
-    bare = [sys.executable, "-c", "import zmq, msgpack"]
-    lines = {"bare": bare, "stop": [*HILCTL, "stop"], "status": [*HILCTL, "status"]}
-    times = {name: [] for name in lines}
-    with running_cell(folder, env=REAL_TIME) as cell:
-        for name, line in 21 * list(lines.items()):
-            began = time.perf_counter()
-            subprocess.run(line, env=cell.env, check=True, stdout=subprocess.DEVNULL)
-            times[name].append(time.perf_counter() - began)
-    median = {name: 1000 * np.median(values) for name, values in times.items()}
-    print(f"Whole process, median of 21; importing zmq and msgpack takes {median['bare']:.0f} ms:")
-    for name in ("stop", "status"):
-        print(f"  {name:<8}{median[name]:5.0f} ms: {median[name] / median['bare']:.2f} times")
-    return max(median.values()) <= 4 * median["bare"]
-
-
 def main():
-    parts = {"delay": (delay, 20), "late": (late, 600), "commands": (commands, 0)}
+    parts = {"delay": (delay, 20), "late": (late, 600)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", default=parts, metavar="|".join(parts))
     parser.add_argument("--seconds", type=float, help="of each loop; by default 20 for delay, 600 for late")
@@ -247,5 +150,4 @@ def main():
 
 
 if __name__ == "__main__":
-    helpers = {helper.__name__: helper for helper in (bare_control, bare_arm, up)}
-    helpers[sys.argv[1]](*sys.argv[2:]) if sys.argv[1:2] and sys.argv[1] in helpers else main()
+    up() if sys.argv[1:2] == ["up"] else main()

@@ -19,7 +19,8 @@ def main():
         ["compute.py", asked.recording],
         ["file_io.py"],
         ["teaching.py"],
-        ["latency.py", "delay", "commands"],
+        ["commands.py", asked.recording],
+        ["latency.py", "delay"],
         ["latency.py", "late", "--seconds", asked.late_seconds],
     ):
         print(f"\n{script} {' '.join(arguments)}", flush=True)

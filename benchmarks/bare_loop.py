@@ -1,0 +1,98 @@
+"""The yardstick: two processes that pass a state and a setpoint with pyzmq and msgpack, and do no more."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+
+import msgpack
+import msgspec
+import zmq
+
+from hilctl import realtime
+from hilctl.bus.sockets import open_socket
+from hilctl.messages.arm import ArmState, Setpoint
+
+RATE = 1000
+REAL_TIME = {"HILCTL_REALTIME": os.environ.get("HILCTL_REALTIME", "1")}
+THIS = [sys.executable, __file__]
+
+
+def bare_sockets(folder, sends, takes):
+    realtime.PRIORITY += 1  # or a cell that hogged the core would make its yardstick late too
+    out, into = open_socket("streams", zmq.PUB), open_socket("streams", zmq.SUB)
+    out.bind(f"ipc://{folder}/{sends}")
+    into.conflate, into.rcvtimeo = 1, 1000
+    into.subscribe(b"")
+    into.connect(f"ipc://{folder}/{takes}")
+    return out, into
+
+
+def bare_control(folder):
+    """Echoes each state as a setpoint. Late is what control calls late: skipped, or over a period old."""
+    out, into = bare_sockets(folder, "setpoint", "state")
+    setpoint = msgspec.to_builtins(Setpoint(0, 0.0, 0, 0, [0.1] * 7, [0.1] * 7, [0.1] * 7))
+    into.rcvtimeo, last, late = -1, None, 0
+    realtime.enter()
+    while True:
+        state = msgpack.unpackb(into.recv())
+        if last is not None:
+            late += state["seq"] - last - 1 + (time.monotonic() - state["stamp"] > 1 / RATE)
+        last, setpoint["answers"], setpoint["epoch"] = state["seq"], state["seq"], late
+        out.send(msgpack.packb(setpoint))
+
+
+def bare_arm(folder, seconds, timed):
+    out, into = bare_sockets(folder, "state", "setpoint")
+    state = msgspec.to_builtins(
+        ArmState(0, 0.0, 0, [0.1] * 7, [0.1] * 7, (0.1,) * 3, (0.1,) * 4, (0.1,) * 6, 0.1)
+    )
+
+    def publish():
+        state["seq"] += 1
+        state["stamp"] = time.monotonic()
+        out.send(msgpack.packb(state))
+
+    granted = realtime.enter()
+    while not into.poll(10):
+        publish()
+    time.sleep(0.1)
+    late_before = (answer := msgpack.unpackb(into.recv()))["epoch"]
+    pacer, delays, end = realtime.Pacer(RATE), [], time.monotonic() + float(seconds)
+    while pacer.deadline < end:
+        pacer.wait()
+        began = time.perf_counter()
+        publish()
+        if timed == "timed":
+            while (answer := msgpack.unpackb(into.recv()))["answers"] != state["seq"]:
+                pass
+            delays.append(time.perf_counter() - began)
+        elif into.poll(0):  # as a driver does, it takes whatever has come
+            answer = msgpack.unpackb(into.recv())
+    late = pacer.missed + answer["epoch"] - late_before  # the echo sends its count as the epoch
+    print(json.dumps({"delays": delays, "late": late, "end": end, "fifo": granted.fifo}))
+
+
+@contextmanager
+def bare_loop(seconds, timed):
+    """Yields two functions: whether the loop still runs, and its figures, which are waited for."""
+    env = os.environ | REAL_TIME
+    with (
+        tempfile.TemporaryDirectory(dir="/tmp") as folder,
+        subprocess.Popen([*THIS, "bare_control", folder], env=env) as echo,
+        subprocess.Popen(
+            [*THIS, "bare_arm", folder, str(seconds), timed], env=env, stdout=subprocess.PIPE
+        ) as arm,
+    ):
+        try:
+            yield lambda: arm.poll() is None, lambda: json.load(arm.stdout)
+        finally:
+            echo.kill()
+            arm.kill()
+
+
+if __name__ == "__main__":
+    {"bare_control": bare_control, "bare_arm": bare_arm}[sys.argv[1]](*sys.argv[2:])
