@@ -12,11 +12,10 @@ It exits non-zero if a target is missed.
 
 import argparse
 import os
-import shutil
 import sys
 import tempfile
 import time
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +27,7 @@ from hilctl.cellfile import load_cell
 from hilctl.client.cell import Cell
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from browser import chromium
 from cells import running_cell
 
 THIS = [sys.executable, __file__]
@@ -95,18 +95,11 @@ def delay(folder, seconds):
 
 @contextmanager
 def console_open(cell):
-    from playwright.sync_api import sync_playwright
-
-    link = cell.output().partition("Console: ")[2].split()[0]
-    with sync_playwright() as playwright:
-        flags = ["--no-sandbox", "--enable-unsafe-swiftshader", "--no-proxy-server"]
-        with closing(
-            playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
-        ) as browser:
-            page = browser.new_page(viewport={"width": 800, "height": 600})
-            page.goto(link)
-            page.locator("#stop").wait_for(timeout=120_000)
-            yield
+    with chromium() as browser:
+        page = browser.new_page(viewport={"width": 800, "height": 600})
+        page.goto(cell.output().partition("Console: ")[2].split()[0])
+        page.locator("#stop").wait_for(timeout=120_000)
+        yield
 
 
 def late(folder, seconds):
