@@ -5,7 +5,7 @@ import pytest
 from tracker_rig import STEPS, TICK, SimulatedRig, Tool
 
 from hilctl import Trajectory
-from hilctl.control import teleop
+from hilctl.control import mimicry, teleop
 from hilctl.messages.trackers import Body, Poses
 
 HAND = {"hand": [0.3, 0.2, 1.0, 0.5, 0.5, 0.5, 0.5]}
@@ -203,4 +203,5 @@ def test_nothing_compiles_after_the_warm_up(rig):
     teleop.warm_up()
     grip(rig)
     rig.hand.move((0.01, 0, 0), seconds=0.05)
-    assert [len(kernel.signatures) for kernel in (teleop._begin, teleop._take, teleop._steer)] == [1, 1, 1]
+    kernels = (mimicry.first_pose, mimicry.next_pose, mimicry.mimic)
+    assert [len(kernel.signatures) for kernel in kernels] == [1, 1, 1]
