@@ -44,9 +44,9 @@ def calibrate(
         raise InputError(f"{poses} poses were asked for; it must be from {FEWEST} to {MOST}")
     tracker, body = _choose(link, body)
     guiding = guide and link.ask(GetStatus()).mode == "hold"
-    if guiding:
-        link.ask(Guide())
     try:
+        if guiding:
+            link.ask(Guide())
         progress(f"Fix {body} to the tool. Move and tilt the arm, and let it rest a second at each pose.")
         solution, space = _gather(link, tracker, body, poses, progress)
     finally:
@@ -81,8 +81,10 @@ def _choose(link: Link, wanted: str | None) -> tuple[str, str]:
 def _gather(link: Link, tracker: str, body: str, count: int, progress: Progress) -> tuple[Solution, int]:
     tools: list[Seven] = []
     readings: list[Reading] = []
-    complaint = ""
-    for tool in _rests(link):
+    complained_of: type[HilctlError] | None = None
+    rests = _rests(link)
+    while True:
+        tool = next(rests)
         if any(_within(tool, taken, DISTINCT) for taken in tools):
             continue
         try:
@@ -90,20 +92,20 @@ def _gather(link: Link, tracker: str, body: str, count: int, progress: Progress)
             if reading.shift > STEADY:
                 raise RefusedError(f"{body} moves by {reading.shift * 1e3:.0f} mm while the arm rests")
         except (RefusedError, NotFoundError) as error:
-            if complaint != (complaint := type(error).__name__):
+            if type(error) is not complained_of:
                 progress(f"Waiting: {error}")
+            complained_of = type(error)
             continue
         if readings and reading.space != readings[0].space:
             progress(f"{tracker} was recentred, so the poses so far no longer count.")
             tools, readings = [], []
-        tools, readings, complaint = [*tools, tool], [*readings, reading], ""
+        tools, readings, complained_of = [*tools, tool], [*readings, reading], None
         progress(f"Pose {len(tools)} of {max(count, len(tools))}")
         if len(tools) >= count:
             try:
                 return solve(tools, [each.T_tracker_body for each in readings]), reading.space
             except UndeterminedError as error:
                 progress(f"Go on: {error}")
-    raise AssertionError("the arm's rests never end")
 
 
 def _rests(link: Link) -> Iterator[Seven]:

@@ -140,6 +140,20 @@ def test_a_session_names_the_bodies_and_ends_on_a_fault(home):
         calibrate(arm, "hand")
 
 
+def test_ctrl_c_just_as_the_arm_goes_limp_leaves_it_holding(home):
+    class Interrupted(GuidedArm):
+        def ask(self, request, progress=None):
+            reply = super().ask(request)
+            if isinstance(request, Guide):
+                raise KeyboardInterrupt
+            return reply
+
+    arm = Interrupted(home, tool_poses(np.random.default_rng(0)))
+    with pytest.raises(KeyboardInterrupt):
+        calibrate(arm)
+    assert arm.mode == "hold"
+
+
 def test_readings_from_before_a_recentre_are_refused(home):
     rig = SimulatedRig(home, bodies={"hand": [0, 0, 0]})
     space = rig.ask(ReadBody("t", "hand")).space
