@@ -111,9 +111,7 @@ class TrackerHost:
             name: upright(body, self.driver.up, self.driver.unit) for name, body in frame.bodies.items()
         }
         if self._pedal:
-            buttons = self._pedal.buttons()
-            if self._pedal.body in bodies:
-                bodies[self._pedal.body].buttons.update(buttons)
+            self._pedal.lend_buttons(bodies)
         if not self._calibrated and (alignment := self._gesture.observe(bodies)):
             self._calibration = alignment
             self._new_origin()

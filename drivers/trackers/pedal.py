@@ -1,6 +1,7 @@
 """Buttons for a body that has none: a USB foot pedal or a clicker, read as a Linux input device."""
 
 import fcntl
+import logging
 import os
 import struct
 from contextlib import suppress
@@ -9,6 +10,9 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from hilctl.config import Section
+from hilctl.messages.trackers import Body
+
+log = logging.getLogger(__name__)
 
 KeyCode = Annotated[int, Meta(ge=1, le=767)]
 Button = Literal["grip", "trigger", "record", "align"]
@@ -30,35 +34,44 @@ class Pedal:
     """Whenever its state is in doubt, every button reads as released."""
 
     def __init__(self, options: PedalOptions) -> None:
-        self.body = options.body
         self.problem: str | None = None
         self._options = options
         self._file: int | None = None
         self._down: set[int] = set()
 
-    def buttons(self) -> dict[str, float]:
-        try:
-            if self._file is None:
-                self._file = os.open(self._options.device, os.O_RDONLY | os.O_NONBLOCK)
-                with suppress(OSError):  # a pedal is a keyboard, and would also type into the terminal
-                    fcntl.ioctl(self._file, EVIOCGRAB, 1)
-            self.problem = None
-            self._read(self._file)
-        except BlockingIOError:
-            pass
-        except (OSError, EOFError, struct.error) as error:
-            self.close()
-            self.problem = (
-                f"the pedal {self._options.device} cannot be read ({error}); "
-                "plug it in, and join the group `input`"
-            )
-        return {button: float(code in self._down) for button, code in self._options.keys.items()}
+    def lend_buttons(self, bodies: dict[str, Body]) -> None:
+        """Put the keys' present state on the pedal's body."""
+        options, problem = self._options, self._poll()
+        if body := bodies.get(options.body):
+            body.buttons.update({button: float(code in self._down) for button, code in options.keys.items()})
+        elif bodies and not problem:
+            problem = f"the pedal's body is {options.body!r}, but the tracker shows only {list(bodies)}"
+        if problem and problem != self.problem:
+            log.warning("%s", problem)
+        self.problem = problem
 
     def close(self) -> None:
         if self._file is not None:
             os.close(self._file)
         self._file = None
         self._down.clear()
+
+    def _poll(self) -> str | None:
+        """Why the device cannot be read, if it cannot."""
+        try:
+            if self._file is None:
+                self._file = os.open(self._options.device, os.O_RDONLY | os.O_NONBLOCK)
+                with suppress(OSError):  # a pedal is a keyboard, and would also type into the terminal
+                    fcntl.ioctl(self._file, EVIOCGRAB, 1)
+            with suppress(BlockingIOError):
+                self._read(self._file)
+        except (OSError, EOFError, struct.error) as error:
+            self.close()
+            return (
+                f"the pedal {self._options.device} cannot be read ({error}); "
+                "plug it in, and join the group `input`"
+            )
+        return None
 
     def _read(self, file: int) -> None:
         if not (events := os.read(file, 1024 * EVENT.size)):

@@ -134,6 +134,20 @@ def test_a_pedal_is_the_clutch_of_a_wand_and_unplugging_it_lets_go(home, tmp_pat
     assert "plug it in" in rig.ask(DescribeTracker("t")).problem
 
 
+@pytest.mark.parametrize(
+    ("device", "body", "words"),
+    [("pedal", "hnad", "'hnad', but the tracker shows only ['hand']"), ("absent", "hand", "plug it in")],
+)
+def test_a_pedal_that_can_do_nothing_says_why_once(home, tmp_path, caplog, device, body, words):
+    os.mkfifo(tmp_path / "pedal")
+    with (tmp_path / "pedal").open("r+b", buffering=0):
+        options = {"device": str(tmp_path / device), "body": body, "keys": {"grip": 48}}
+        rig = SimulatedRig(home, bodies=HAND, pedal=options)
+        rig.sleep(0.05)
+    assert words in rig.ask(DescribeTracker("t")).problem
+    assert caplog.text.count(words) == 1
+
+
 def test_a_frame_that_was_held_up_keeps_its_capture_time_and_a_restarted_clock_is_followed():
     clock = DeviceClock()
     frames = [(50.0, 1.005), (50.1, 1.101), (50.2, 1.6), (50.3, 1.601), (0.0, 2.0), (0.1, 2.1)]
