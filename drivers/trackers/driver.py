@@ -57,6 +57,12 @@ class Setup:
     def address(self) -> str:
         if not self.host:
             raise ConfigError(f"trackers.{self.name}.host is missing; give the address of the mocap server")
+        try:
+            self.host.encode("idna")  # as every socket call does, raising what no driver expects
+        except UnicodeError:
+            raise ConfigError(
+                f"trackers.{self.name}.host is {self.host!r}, which is no address; give one like 192.0.2.30"
+            ) from None
         return self.host
 
 

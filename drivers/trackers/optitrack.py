@@ -64,8 +64,8 @@ class OptiTrackTracker(StreamingTracker):
                 time.sleep(POLL)
         except (OSError, self._natnet.NatNetNetworkError) as error:
             raise DeviceError(
-                f"Motive does not answer at {self._host}:{self._options.port} ({error or 'timed out'}); "
-                "check the address, and that streaming is enabled"
+                f"Motive does not answer at {self._host}:{self._options.port} "
+                f"({str(error) or 'timed out'}); check the address, and that streaming is enabled"
             ) from None
         finally:
             if client:

@@ -57,7 +57,7 @@ class QualisysTracker(StreamingTracker):
                     raise DeviceError("QTM's list of bodies has changed, and is being read again")
                 await asyncio.sleep(0.05)
         except (TimeoutError, self._qtm.QRTCommandException) as error:
-            raise DeviceError(f"{self.quiet} ({error or 'timed out'})") from None
+            raise DeviceError(f"{self.quiet} ({str(error) or 'timed out'})") from None
         finally:
             if connection.has_transport():
                 connection.disconnect()

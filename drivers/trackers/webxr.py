@@ -66,9 +66,9 @@ class WebXRTracker(StreamingTracker):
             require(module, "webxr")
         path = setup.home / "vr" / f"{setup.name}.json"
         self._pairing = load_pairing(path)
+        self._listener = _listen(setup, options.port, self._pairing.port)
         self._tls: ssl.SSLContext | None
         self._tls, self._fingerprint = tls_for(setup.host, path.parent) if setup.host else (None, "")
-        self._listener = _listen(setup, options.port, self._pairing.port)
         self._port = self._pairing.port = self._listener.getsockname()[1]
         save_pairing(path, self._pairing)
         self._scheme = "https" if self._tls else "http"
@@ -189,7 +189,7 @@ class WebXRTracker(StreamingTracker):
 def _listen(setup: Setup, port: int | None, last_port: int | None) -> socket.socket:
     key = f"trackers.{setup.name}"
     try:
-        address = socket.gethostbyname(setup.host or "127.0.0.1")
+        address = socket.gethostbyname(setup.address()) if setup.host else "127.0.0.1"
         if ip_address(address).is_unspecified:
             raise ConfigError(f"{key}.host is {setup.host}; give the one address that the headset reaches")
         if last_port and not port:

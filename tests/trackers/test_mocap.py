@@ -1,3 +1,4 @@
+import socket
 import struct
 import time
 from importlib.util import find_spec
@@ -138,7 +139,15 @@ def test_qtm_with_another_up_axis_is_refused(home, monkeypatch):
     assert not any(poses.bodies for poses in rig.frames)
 
 
+def test_a_server_that_never_answers_is_said_to_have_timed_out(home):
+    with socket.socket(type=socket.SOCK_DGRAM) as mute:
+        mute.bind(("127.0.0.1", 0))
+        with LiveRig(home, "optitrack", "127.0.0.1", port=mute.getsockname()[1]) as rig:
+            assert "(timed out)" in rig.until(lambda poses: "not answer" in (poses.problem or "")).problem
+
+
 @pytest.mark.parametrize("driver", SYSTEMS)
-def test_there_is_no_default_address(home, driver):
-    with pytest.raises(ConfigError, match=r"trackers\.t\.host is missing"):
-        LiveRig(home, driver)
+@pytest.mark.parametrize(("host", "words"), [(None, "is missing"), ("127.0..1", ".* is no address")])
+def test_a_missing_or_mistyped_address_is_named(home, driver, host, words):
+    with pytest.raises(ConfigError, match=rf"trackers\.t\.host {words}"):
+        LiveRig(home, driver, host)

@@ -263,3 +263,9 @@ def test_the_link_and_the_certificate_last_and_are_private(home):
 def test_a_port_that_is_taken_is_named(home, tmp_path):
     with LiveRig(home, "webxr") as rig, pytest.raises(ConfigError, match="already in use"):
         LiveRig(tmp_path, "webxr", port=urlsplit(link_of(rig)).port)
+
+
+def test_a_mistyped_address_is_named_and_gets_no_certificate(home):
+    with pytest.raises(ConfigError, match=r"host is '127\.0\.\.1', which is no address"):
+        LiveRig(home, "webxr", "127.0..1")
+    assert not (home / "vr").exists()
