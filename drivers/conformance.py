@@ -234,6 +234,8 @@ def main() -> None:
             print(f"{finding.level:8}{finding.what}")
     except HilctlError as error:
         sys.exit(f"Error: {error}")
+    except KeyboardInterrupt:  # the host has braked the arm on the way out
+        sys.exit(130)
     sys.exit(finding.level != "ok")
 
 

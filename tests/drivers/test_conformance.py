@@ -1,13 +1,12 @@
 """The suite passes the simulated arms, and catches drivers that are wrong."""
 
-import subprocess
 import sys
 
 import pytest
 from msgspec.structs import replace
 
 from hilctl.config import ArmConfig, CellConfig
-from hilctl.drivers.conformance import CHECKS, check_driver
+from hilctl.drivers.conformance import CHECKS, check_driver, main
 from hilctl.drivers.sim.driver import SimDriver
 
 
@@ -56,8 +55,24 @@ def test_a_faulty_driver_fails(monkeypatch, method, spoil, words):
     assert last.level == "problem" and words in last.what
 
 
-def test_the_command_moves_nothing_unless_told_to():
-    done = subprocess.run(
-        [sys.executable, "-Pm", "hilctl.drivers.conformance", "sim"], capture_output=True, text=True
-    )
-    assert done.returncode and "--move" in done.stderr and not done.stdout
+def test_the_command_moves_nothing_unless_told_to(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["conformance", "sim"])
+    with pytest.raises(SystemExit, match="--move"):
+        main()
+    assert not capsys.readouterr().out
+
+
+def test_ctrl_c_ends_the_command_with_the_arm_at_rest(monkeypatch):
+    commands, write = [], SimDriver.write
+
+    def interrupting(self, command):
+        write(self, command)
+        commands.append(max(map(abs, command.dq)))
+        if commands[-1] > 0.05 >= max(commands[:-1], default=0):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(SimDriver, "write", interrupting)
+    monkeypatch.setattr(sys, "argv", ["conformance", "sim", "--move"])
+    with pytest.raises(SystemExit, match="130"):
+        main()
+    assert commands[-1] == 0
