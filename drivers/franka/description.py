@@ -9,10 +9,11 @@ import numpy as np
 from msgspec.structs import replace
 from scipy.spatial.transform import Rotation
 
-from hilctl.arms.arm import Arm, Joint, Triple
+from hilctl.arms.arm import Arm, Joint
 from hilctl.arms.tables import load_arm
 from hilctl.config import ArmConfig
 from hilctl.errors import ConfigError, InputError
+from hilctl.messages import Triple
 from hilctl.vectors import triple
 
 _NO_LOAD = 0.05

@@ -11,8 +11,8 @@ from hilctl.errors import RefusedError
 from hilctl.messages import Six, Triple
 from hilctl.messages.arm import Grip
 
-from ..interface import Command, Finding, Reading
-from .checks import diagnose
+from ..interface import Command, Reading
+from . import checks
 from .connection import Connection
 from .description import Load, describe, load_for, total
 from .guiding import Guiding
@@ -27,6 +27,7 @@ _RESUME_PERIODS = 250
 
 class FrankaDriver:
     arm: Arm
+    diagnose = staticmethod(checks.diagnose)
 
     def __init__(self, config: CellConfig) -> None:
         self._config, self._options = config, checked_options(config)
@@ -103,10 +104,6 @@ class FrankaDriver:
         self._load = load_for(connection.state, mass, centre)
         self.arm = with_payload(self.arm, *total(connection.state, self._load))
         connection.change_load(self._load)
-
-    @staticmethod
-    def diagnose(config: CellConfig) -> list[Finding]:
-        return diagnose(config)
 
     def _eased(self, command: Command) -> Command:
         share, self._easing = self._easing / _RESUME_PERIODS, self._easing - 1

@@ -74,7 +74,8 @@ class SimulatedTracker(Tracker):
         self.anchored = not self.in_base_frame
         self._options = options
         self._things = {
-            name: _Thing(_path_of(name, source), loop=options.loop) for name, source in options.bodies.items()
+            name: _Thing(_configured_path(name, source), loop=options.loop)
+            for name, source in options.bodies.items()
         }
         frame = IDENTITY if options.frame is None else full_pose(options.frame, "the tracker's frame")
         self._shift, self._turn = np.array(frame[:3]), Rotation.from_quat(frame[3:])
@@ -176,7 +177,7 @@ def path_of(demo: Trajectory) -> Array:
     return np.column_stack([demo.t - demo.t[0], demo.position, turns])
 
 
-def _path_of(body: str, source: list[float] | str) -> Array:
+def _configured_path(body: str, source: list[float] | str) -> Array:
     if isinstance(source, str):
         from hilctl.files import read_demo
 

@@ -38,6 +38,8 @@ class ViconTracker(StreamingTracker):
     Options: ClassVar[type[TrackerOptions]] = ViconOptions
     backend = "vicon"
     address = "{}:{}"
+    memory = 0.0
+    """Seconds for which a body that is left out still counts as tracked."""
 
     def __init__(self, setup: Setup, options: ViconOptions | VRPNOptions) -> None:
         self._server = (setup.address(), options.port)
@@ -80,10 +82,11 @@ class ViconTracker(StreamingTracker):
                 stderr=subprocess.DEVNULL,
             )
 
-    def _on_frame(self, stamp: float, poses: dict[str, Seven], memory: float = 0.0) -> None:
+    def _on_frame(self, stamp: float, poses: dict[str, Seven]) -> None:
         self._seen |= {name: (stamp, Body(pose[:3], pose[3:], True)) for name, pose in poses.items()}
+        oldest = stamp - self.memory
         self.deliver(
-            stamp, {name: body if stamp - at <= memory else lost() for name, (at, body) in self._seen.items()}
+            stamp, {name: body if at >= oldest else lost() for name, (at, body) in self._seen.items()}
         )
 
 
@@ -93,11 +96,12 @@ class VRPNTracker(ViconTracker):
     Options = VRPNOptions
     backend = "vrpn"
     address = "tcp://{}:{}"
+    memory = 0.05
 
     def __init__(self, setup: Setup, options: VRPNOptions) -> None:
         self.up = options.up
         super().__init__(setup, options)
 
-    def _on_frame(self, stamp: float, poses: dict[str, Seven], memory: float = 0.05) -> None:
+    def _on_frame(self, stamp: float, poses: dict[str, Seven]) -> None:
         if poses:  # a healthy server also gives empty polls
-            super()._on_frame(stamp, poses, memory)
+            super()._on_frame(stamp, poses)

@@ -1,6 +1,5 @@
 """A UR as an arm driver: `servoJ` at the robot's rate, and freedrive for guiding."""
 
-import math
 import os
 
 from msgspec.structs import replace
@@ -8,6 +7,7 @@ from msgspec.structs import replace
 from hilctl.arms.tables import with_payload
 from hilctl.config import CellConfig
 from hilctl.errors import DeviceError, RefusedError
+from hilctl.lie import exp
 from hilctl.messages import Triple
 from hilctl.messages.arm import Grip
 
@@ -52,6 +52,7 @@ class URDriver:
         self._force = WristForce(self.arm.tool, 1 / config.rate)
         self._estimate = EstimatedForce(config.limits.force, 1 / config.rate)
         self._tare_due = False
+        exp((0.0, 0.0, 0.0))  # compiles before the robot is enabled
         self._connect()
 
     def read(self, now: float) -> Reading:
@@ -66,9 +67,8 @@ class URDriver:
                 )
         sample = self._sample
         self._grip_done = self._grip_done if sample.grip_done is None else sample.grip_done
-        angle = math.hypot(*sample.pose[3:])
-        x, y, z = (part * (math.sin(angle / 2) / angle if angle else 0.0) for part in sample.pose[3:])
-        rotation = (x, y, z, math.cos(angle / 2))
+        rx, ry, rz = sample.pose[3:]
+        rotation = exp((rx, ry, rz))
         reading = Reading(
             sample.q,
             sample.dq,

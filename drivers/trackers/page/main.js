@@ -24,7 +24,8 @@ async function refusal() {
 class Cell {
   #socket;
   #closed = false;
-  #view = OFFLINE;
+  #view;
+  #why;
   #heard = -Infinity;
   #offsets = [];
 
@@ -33,7 +34,7 @@ class Cell {
   }
 
   get view() {
-    return performance.now() - this.#heard < SILENCE_MS ? this.#view : { ...OFFLINE, hint: this.why ?? "" };
+    return performance.now() - this.#heard < SILENCE_MS ? this.#view : { ...OFFLINE, hint: this.#why ?? OFFLINE.hint };
   }
 
   send(frame) {
@@ -55,12 +56,12 @@ class Cell {
     this.#socket = new WebSocket(`${location.protocol.replace("http", "ws")}//${posesPath()}`);
     this.#socket.onmessage = ({ data }) => {
       const { now, view } = JSON.parse(data);
-      [this.#view, this.#heard, this.why] = [view, performance.now(), null];
+      [this.#view, this.#heard, this.#why] = [view, performance.now(), null];
       this.#offsets = [...this.#offsets.slice(-100), now - this.#heard / 1000];
     };
     this.#socket.onclose = async ({ reason }) => {
       this.#heard = -Infinity;
-      this.why = reason || (await refusal());
+      this.#why = reason || (await refusal());
       setTimeout(() => this.#connect(), 500);
     };
   }
