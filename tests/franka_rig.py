@@ -2,11 +2,8 @@
 
 import json
 import os
-import secrets
-import signal
 import subprocess
 import time
-from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,21 +11,16 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from cells import until
+from devices import INSTALLED, frozen, loopback
 
 from hilctl.arms.tables import load_arm
 from hilctl.cellfile import load_cell
 from hilctl.drivers.sim.model import mjcf
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-PYTHON = CACHE / "hilctl-test/franka-sim/bin/python"
+PYTHON = INSTALLED / "franka-sim/bin/python"
 ARM = load_arm(load_cell("franka").arm)
 WATCHDOG = 0.5
 CARTESIAN_REFLEX = 7
-
-
-def loopback():
-    """The robot's ports are fixed, so each run takes an address."""
-    return ".".join(["127", *(str(1 + secrets.randbelow(254)) for _ in range(3))])
 
 
 class Robot:
@@ -83,13 +75,8 @@ class Robot:
 
         return SimpleNamespace(wait=wait)
 
-    @contextmanager
     def frozen(self):
-        self._process.send_signal(signal.SIGSTOP)
-        try:
-            yield
-        finally:
-            self._process.send_signal(signal.SIGCONT)
+        return frozen(self._process)
 
     def close(self):
         self._process.kill()

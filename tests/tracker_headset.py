@@ -1,11 +1,9 @@
 """Meta's emulated Quest 3, in Chromium."""
 
-import os
-from pathlib import Path
-
 import pytest
+from devices import INSTALLED
 
-IWER = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "hilctl-test/iwer/iwer.min.js"
+IWER = INSTALLED / "iwer/iwer.min.js"
 BUTTONS = {"grip": "squeeze", "trigger": "trigger", "record": "a-button", "align": "b-button"}
 FORWARD_LEFT_UP = [(0, 0, -1), (-1, 0, 0), (0, 1, 0)]
 

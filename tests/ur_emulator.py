@@ -1,12 +1,12 @@
 """The UR emulator in a process of its own, on a loopback address that no other test run has."""
 
 import json
-import secrets
 import shutil
-import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+
+from devices import loopback
 
 from hilctl.bus import Bus
 from hilctl.drivers.ur.dashboard import Dashboard
@@ -15,7 +15,7 @@ from hilctl.hand import Hand
 
 class Emulator:
     def __init__(self, folder, *arguments):
-        self.host = ".".join(["127", *(str(1 + secrets.randbelow(254)) for _ in range(3))])
+        self.host = loopback()
         command = [sys.executable, "-P", "-m", "hilctl.drivers.ur.emulator", self.host, "--hand", folder]
         self.process = subprocess.Popen([*command, *arguments], stdout=subprocess.PIPE, text=True)
         self.bus = Bus(folder)
@@ -26,14 +26,6 @@ class Emulator:
 
     def report(self):
         return json.loads(self.dashboard.ask("emulate report"))
-
-    @contextmanager
-    def frozen(self):
-        self.process.send_signal(signal.SIGSTOP)
-        try:
-            yield
-        finally:
-            self.process.send_signal(signal.SIGCONT)
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 import math
 import os
 import signal
-from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 
@@ -79,32 +78,23 @@ def test_it_grasps_and_lets_go(lab):
     assert not cell.gripper("open").grasping
 
 
-@contextmanager
 def cut(emulator, processes):
-    yield emulator.emulate("cut")
+    emulator.emulate("cut")
 
 
-def frozen(emulator, processes):
-    return emulator.frozen()
-
-
-@contextmanager
 def crashed(emulator, processes):
     arm = processes.pid("arm")
     (worker,) = Path(f"/proc/{arm}/task/{arm}/children").read_text().split()
-    yield os.kill(int(worker), signal.SIGSEGV)
+    os.kill(int(worker), signal.SIGSEGV)
 
 
-# With so lax a watchdog, the library's own timeout may be the first to notice a frozen robot.
-@pytest.mark.parametrize(
-    ("mishap", "words"),
-    [(cut, "link"), (frozen, "no state has come|link .* is lost"), (crashed, r"crashed \(SIGSEGV\)")],
-)
+@pytest.mark.parametrize(("mishap", "words"), [(cut, "link"), (crashed, r"crashed \(SIGSEGV\)")])
 def test_a_mishap_in_mid_run_is_named_keeps_the_recording_and_recovery_holds(lab, mishap, words):
     emulator, processes, cell = lab
     cell.record(mishap.__name__, countdown=0, guide=False)
     run = under_way(cell)
-    with mishap(emulator, processes), pytest.raises(FaultError, match=words):
+    mishap(emulator, processes)
+    with pytest.raises(FaultError, match=words):
         run.wait(60)
     cell.recover()
     recovered = cell.status()

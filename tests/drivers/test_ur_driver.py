@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from arm_rig import Rig
 from cells import until
+from devices import frozen
 from msgspec.structs import replace
 from ur_emulator import running_emulator
 
@@ -125,7 +126,7 @@ def test_each_stop_is_named_and_nothing_resumes_until_recovery(emulator):
         np.testing.assert_allclose(emulator.report()["q"], stopped, atol=1e-3)
 
     def freeze():
-        with emulator.frozen():
+        with frozen(emulator.process):
             rig.until(lambda: rig.state.fault)
 
     def release_the_button():

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cells import until
-from franka_rig import ARM, CARTESIAN_REFLEX, loopback
+from devices import loopback
+from franka_rig import ARM, CARTESIAN_REFLEX
 from scipy.spatial.transform import Rotation
 
 from hilctl.cellfile import load_cell
