@@ -62,7 +62,12 @@ class OptiTrackTracker(StreamingTracker):
                     client.request_modeldef()
                 client.update_sync()
                 time.sleep(POLL)
-        except (OSError, self._natnet.NatNetNetworkError) as error:
+        except self._natnet.NatNetNetworkError as error:  # only ever from binding a socket
+            raise DeviceError(
+                f"this machine cannot listen for Motive ({error.inner_error}); "
+                "the option `interface` must be one of its IPv4 addresses, and `data_port` free"
+            ) from None
+        except OSError as error:
             raise DeviceError(
                 f"Motive does not answer at {self._host}:{self._options.port} "
                 f"({str(error) or 'timed out'}); check the address, and that streaming is enabled"

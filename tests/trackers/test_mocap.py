@@ -1,4 +1,3 @@
-import socket
 import struct
 import time
 from importlib.util import find_spec
@@ -60,7 +59,7 @@ def test_a_system_moves_the_tool_like_the_hand_loses_a_hidden_body_and_comes_bac
 
         server.__exit__()
         silent = rig.until(lambda poses: f"127.0.0.1:{server.port}" in (poses.problem or ""))
-        assert "check the address" in silent.problem
+        assert "check the address" in silent.problem and "()" not in silent.problem
         assert not silent.bodies
         with kind(bodies, server.port):
             after = rig.until(tracked("cup"))
@@ -139,11 +138,12 @@ def test_qtm_with_another_up_axis_is_refused(home, monkeypatch):
     assert not any(poses.bodies for poses in rig.frames)
 
 
-def test_a_server_that_never_answers_is_said_to_have_timed_out(home):
-    with socket.socket(type=socket.SOCK_DGRAM) as mute:
-        mute.bind(("127.0.0.1", 0))
-        with LiveRig(home, "optitrack", "127.0.0.1", port=mute.getsockname()[1]) as rig:
-            assert "(timed out)" in rig.until(lambda poses: "not answer" in (poses.problem or "")).problem
+def test_a_wrong_interface_is_not_blamed_on_motive(home):
+    with (
+        servers.Motive({}) as server,
+        LiveRig(home, "optitrack", "127.0.0.1", port=server.port, interface="::1") as rig,
+    ):
+        rig.until(lambda poses: "`interface` must be" in (poses.problem or ""))
 
 
 @pytest.mark.parametrize("driver", SYSTEMS)

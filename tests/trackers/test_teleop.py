@@ -135,7 +135,7 @@ def test_a_grip_that_only_seemed_open_while_tracking_was_lost_is_no_press(rig):
 
 def test_taking_the_clutch_leaves_the_gripper_alone_until_the_trigger_is_squeezed(rig):
     grip(rig)
-    rig.hand.press("trigger", 0.2)
+    rig.hand.press("trigger", teleop.PRESSED)  # the gripper would take this for open
     assert rig.tool.teleop.trigger is None
     rig.hand.press("trigger")
     assert rig.tool.teleop.trigger == 1
