@@ -38,7 +38,7 @@ def kernel(function: Function) -> Function:
         compiled = numba.njit(function, cache=True, **options)
     finally:
         numba.config.CACHE_LOCATOR_CLASSES = usual
-    compile_unlocked, place = compiled.compile, CachePlace(function)
+    compile_unlocked, type_call, place = compiled.compile, compiled.get_call_template, CachePlace(function)
 
     def compile_alone(signature: Any) -> Any:
         # A cell's processes start together. Each would compile the same, and garble the other's index.
@@ -47,7 +47,14 @@ def kernel(function: Function) -> Function:
             return compile_unlocked(signature)
 
     compiled.compile = compile_alone
+    compiled.get_call_template = lambda kinds, named: type_call(tuple(map(_any_length, kinds)), named)
     return cast(Function, compiled)
+
+
+def _any_length(kind: Any) -> Any:
+    """A record's field has its length in its type, so a kernel would compile anew for each length."""
+    is_vector = isinstance(kind, numba.types.Array) and (kind.dtype, kind.ndim) == (numba.float64, 1)
+    return numba.float64[:] if is_vector else kind
 
 
 class CachePlace:
