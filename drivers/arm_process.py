@@ -20,6 +20,7 @@ def warm_up(config: CellConfig) -> None:
     compile_kernels()
     if hasattr(driver := find_driver(config.arm.driver), "warm_up"):
         driver.warm_up(config)
+    realtime.lock_memory()
 
 
 def serve(config: CellConfig, bus: Bus, name: str) -> None:

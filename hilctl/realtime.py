@@ -1,5 +1,6 @@
 """Real-time scheduling where it is granted, and a pace that never busy-waits. See `docs/realtime.md`."""
 
+import ctypes
 import gc
 import os
 import threading
@@ -13,11 +14,22 @@ import zmq
 from hilctl.bus.sockets import THREAD_PREFIX, open_socket
 
 PRIORITY = 80
+_MCL_CURRENT = 1
 
 
 class Granted(NamedTuple):
     fifo: bool
     core: int | None
+
+
+def wanted() -> bool:
+    return os.environ.get("HILCTL_REALTIME") != "0"
+
+
+def lock_memory() -> bool:
+    """Keep all that is loaded in memory, if that is granted. Rare code, such as the brake's, would
+    otherwise be the first to be paged out, and have to come from the disk in a tick."""
+    return wanted() and ctypes.CDLL(None).mlockall(_MCL_CURRENT) == 0
 
 
 def enter() -> Granted:
@@ -30,7 +42,7 @@ def enter() -> Granted:
     gc.collect()
     gc.freeze()
     gc.disable()
-    if os.environ.get("HILCTL_REALTIME") == "0":
+    if not wanted():
         return Granted(False, None)
     threads = [threading.get_native_id(), *_stream_threads()]
     try:

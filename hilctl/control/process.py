@@ -14,6 +14,7 @@ from hilctl.messages.arm import DescribeArm
 def warm_up(_: CellConfig) -> None:
     config, arm = stand_in()
     Controller(config, lambda: arm)
+    realtime.lock_memory()
 
 
 def serve(config: CellConfig, bus: Bus, name: str) -> None:

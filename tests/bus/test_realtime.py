@@ -42,6 +42,17 @@ def test_only_the_loop_and_the_streams_thread_are_raised_where_that_is_allowed()
     assert enter("1")[:3] == expected
 
 
+@pytest.mark.parametrize("setting", ["0", "1"])
+def test_memory_is_locked_where_that_is_wanted_and_allowed(setting):
+    attempt = "import ctypes; exit(ctypes.CDLL(None).mlockall(1))"
+    allowed = subprocess.run([sys.executable, "-c", f"import hilctl.realtime; {attempt}"]).returncode == 0
+    lock = "from hilctl import realtime; realtime.lock_memory(); print(open('/proc/self/status').read())"
+    status = subprocess.check_output(
+        [sys.executable, "-c", lock], env=os.environ | {"HILCTL_REALTIME": setting}
+    )
+    assert (int(status.partition(b"VmLck:")[2].split()[0]) > 0) == (allowed and setting == "1")
+
+
 def test_the_pacer_keeps_its_grid_and_skips_what_it_missed(monkeypatch):
     class Time:
         now = 100.0
