@@ -54,6 +54,8 @@ def advance(run: Record, table: Array, drive: float, dt: float) -> None:
     end = run.stop if run.periodic else max(run.stop, run.plan.arrival)
     highest = min(run.ceiling, end)
     run.phase = min(max(run.phase + _phase_rate(run) * run.dt, run.floor, 0.0), highest)
+    if highest - run.phase < 1e-7:  # it closes in geometrically, and rounding would stall it just short
+        run.phase = highest
 
     share = dt / (dt + _SPEED_LAG)
     run.speed_halfway += share * (run.speed_wanted - run.speed_halfway)

@@ -73,3 +73,15 @@ def test_the_spare_joint_follows_the_demonstrated_joints():
         poses = tool_poses(cell.arm(), joints)
         cell.run(hilctl.PMDS.fit(hilctl.Trajectory(t, poses[:, :3], poses[:, 3:], joints=joints))).wait()
         assert cell.status().q == pytest.approx(joints[-1], abs=0.02)
+
+
+@pytest.mark.parametrize("cycles", [None, 1, 2, 3])
+def test_a_rhythm_comes_to_its_end(cycles):
+    with cell_with() as cell:
+        start, t = cell.pose(), np.arange(0, 12, 0.01)
+        position = start[:3] + 0.08 * np.c_[np.sin(2 * t), 1 - np.cos(2 * t), 0 * t]
+        run = cell.run(hilctl.RhythmicDMP.fit(hilctl.Trajectory(t, position)), cycles=cycles)
+        if cycles is None:
+            cell.sleep(run.approach + 6.7)
+            cell.adjust(finish=True)
+        assert run.wait(timeout=12) == "finished"
