@@ -61,8 +61,8 @@ def learn(
     demos
         A demonstration, such as `pour` or `pour@2`. From several, their mean is learned.
     model
-        A pmds retraces the path, and can be dragged back along it. A dmp bends to new goals and round
-        obstacles. A rhythmic one finds a cycle and repeats it.
+        A pmds retraces the path, and can be dragged back along it. A dmp is a spring with few weights,
+        which also bends to a new start. A rhythmic one finds a cycle and repeats it.
     name
         What to call the model; by default as the demonstration. A name in use gets a new version.
     start

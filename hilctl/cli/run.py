@@ -28,11 +28,13 @@ def _number_groups(_: Any, tokens: Sequence[Token]) -> list[list[float]]:
     return groups
 
 
-WHERE, DMP, RHYTHM = (Group.create_ordered(title) for title in ("Placing", "For a DMP", "For a rhythm"))
+WHERE, BENDING, RHYTHM = map(Group.create_ordered, ("Placing", "Bending the path", "For a rhythm"))
 _POSE = "X Y Z [QX QY QZ QW]"
 Place = Annotated[list[str] | None, Parameter(consume_multiple=True, metavar=f"{_POSE} | BODY", group=WHERE)]
 Pose = Annotated[list[float] | None, Parameter(consume_multiple=True, metavar=_POSE)]
-Groups = Annotated[list[float] | None, Parameter(converter=_number_groups, consume_multiple=True, group=DMP)]
+Groups = Annotated[
+    list[float] | None, Parameter(converter=_number_groups, consume_multiple=True, group=BENDING)
+]
 Obstacles = Annotated[Groups, Parameter(metavar="X Y Z R [VX VY VZ]")]
 Yes = Annotated[bool, Parameter(alias="-y")]
 
@@ -49,9 +51,9 @@ def run(
     via: Annotated[Groups, Parameter(metavar=_POSE)] = None,
     obstacle: Obstacles = None,
     goal_velocity: Annotated[
-        tuple[float, float, float] | None, Parameter(metavar="VX VY VZ", group=DMP)
+        tuple[float, float, float] | None, Parameter(metavar="VX VY VZ", group=BENDING)
     ] = None,
-    arrive_in: Annotated[float | None, Parameter(metavar="SECONDS", group=DMP)] = None,
+    arrive_in: Annotated[float | None, Parameter(metavar="SECONDS", group=BENDING)] = None,
     cycles: Annotated[float | None, Parameter(group=RHYTHM)] = None,
 ) -> int:
     """Perform a skill. While one is running, swap to another without stopping.
@@ -125,7 +127,7 @@ def adjust(
     speed: float | None = None,
     goal: Pose = None,
     obstacle: Obstacles = None,
-    no_obstacles: Annotated[bool, Parameter(group=DMP)] = False,
+    no_obstacles: Annotated[bool, Parameter(group=BENDING)] = False,
     amplitude: Annotated[float | None, Parameter(group=RHYTHM)] = None,
     centre: Annotated[Pose, Parameter(group=RHYTHM)] = None,
     finish: Annotated[bool, Parameter(group=RHYTHM)] = False,
@@ -135,7 +137,7 @@ def adjust(
     Parameters
     ----------
     speed
-        1 is as demonstrated.
+        1 is as demonstrated, and 0 pauses.
     goal
         End at this pose.
     obstacle

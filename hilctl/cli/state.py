@@ -54,8 +54,8 @@ def activity(status: Status) -> str:
     )
     progress = f"{phase:.1f} of {status.duration:.1f} s" + (f" in cycle {cycle + 1:.0f}" if cycle else "")
     parts = [_STAGES.get(status.stage or "") or progress]
-    if status.speed != 1:
-        parts.append(f"speed {status.speed:g}")
+    if (speed := round(status.speed, 3)) != 1:
+        parts.append(f"speed {speed:g}" if speed else "paused")
     if status.yielding > 0.5:
         parts.append("yielding to a hand")
     if status.limit:

@@ -1,10 +1,10 @@
 """Control's side of the gripper: what it was last told, and whether it is done."""
 
+from hilctl.control.teleop import PRESSED, RELEASED
 from hilctl.errors import InputError, RefusedError
 from hilctl.messages.arm import ArmState, Grip
 
 PATIENCE = 10.0  # s for one move
-PRESSED, RELEASED = 0.6, 0.4  # of a trigger, apart so that a wavering finger does not chatter
 
 
 class Gripper:
