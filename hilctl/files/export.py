@@ -62,6 +62,9 @@ def _write_rows(file: IO[bytes], channels: list[Array], delimiter: str) -> None:
     for start in range(0, len(channels[0]), _BLOCK):
         rows = np.column_stack([values[start : start + _BLOCK] for values in channels])
         # JSON has the shortest digits that read back exactly, several times faster than savetxt.
-        text = msgspec.json.encode(rows.tolist())[2:-2]
-        file.write(text.replace(b"],[", b"\n").replace(b"null", b"nan").replace(b",", delimiter.encode()))
-        file.write(b"\n")
+        # The list is flat, since a list for each row would set the garbage collector going.
+        numbers = msgspec.json.encode(rows.ravel().tolist()).replace(b"null", b"nan")
+        text = np.frombuffer(numbers, np.uint8)[1:].copy()
+        ends = np.append(np.flatnonzero(text == ord(",")), len(text) - 1).reshape(rows.shape)
+        text[ends[:, :-1]], text[ends[:, -1]] = ord(delimiter), ord("\n")
+        file.write(text.data)
