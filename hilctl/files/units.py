@@ -104,7 +104,7 @@ def doubt(name: str, values: Array) -> str | None:
     """Why this channel's numbers may not be SI, if there is a reason."""
     if name not in (*SI, "rotvec", "rpy") or np.isnan(values).all():
         return None
-    largest = np.nanmax(abs(values))
+    largest = max(np.nanmax(values), -np.nanmin(values))
     if name == "t":
         step = _step(values)
         # A few waypoints may be seconds apart, and so may dates with fractions of a second.

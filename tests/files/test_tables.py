@@ -172,6 +172,7 @@ def test_what_a_file_leaves_open_is_asked_for(read, form):
         (CLEAN.encode("utf-16"), {}, "UTF-16"),
         (CLEAN.replace(".", ","), {}, "line 2 has 16 cells.*decimal commas"),
         (CLEAN + "0.6,0.1", {}, "line 62 has 2 cells"),
+        (CLEAN + "end of take", {}, "line 62 has 'end of take'"),
         (CLEAN + CLEAN, {}, "line 62 has 't' in column t"),
         (CLEAN + "0,0,0,0,0,0,0,1", {}, "backward at sample 61"),
         ("t,x,y,z\n0,0,0,\n", {}, "column 3 of its position is blank"),

@@ -119,7 +119,8 @@ class Sheet:
                     continue
                 commas = self.delimiter == "," and len(cells) > width
                 fix = "decimal commas need quotes or semicolons" if commas else "mend or remove it"
-                raise InputError(f"line {line} has {len(cells)} cells, and the table {width} columns; {fix}")
+                has = repr(text.strip()[:40]) if len(cells) == 1 else f"{len(cells)} cells"
+                raise InputError(f"line {line} has {has}, and the table {width} columns; {fix}")
             yield line, cells + [""] * (width - len(cells))
 
     def _cell(self, line: int, cell: str, column: int, is_clock: bool) -> float:

@@ -33,7 +33,7 @@ def read_named(names: Sequence[str], read: Columns, options: ReadOptions) -> Sam
         table = table[~np.isnan(table).all(axis=1)]  # a row of dashes is no sample
     samples = Samples({})
     for group in motion:
-        _add(samples, group, table[:, [columns.index(column) for column in group.columns]], options)
+        _add(samples, group, table.take([*map(columns.index, group.columns)], axis=1), options)
     if stamps:
         t, *rest = (table[:, columns.index(heading.column)] for heading in stamps)
         is_split = rest and (rest[0] < 1e9).all() and (t == np.round(t)).all()
