@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from hilctl.arms.arm import GRAVITY
 from hilctl.client import Cell, health
 from hilctl.config import Tool
 from hilctl.errors import FaultError, InputError, RefusedError
@@ -17,7 +18,6 @@ from hilctl.messages.arm import SetPayload
 from hilctl.trajectory import Array, Trajectory
 from hilctl.vectors import triple
 
-GRAVITY = np.array([0.0, 0.0, -9.81])
 TILT = math.radians(30)
 _SETTLING = 0.3
 _SECONDS = 1.0
@@ -71,7 +71,7 @@ def payload(
     else:
         progress("weighing; keep hands off the arm")
         sample = _sample(cell)
-        weight, moment = abs(sample.wrench[2] / GRAVITY[2]), np.linalg.norm(sample.wrench[3:])
+        weight, moment = abs(sample.wrench[2]) / GRAVITY, np.linalg.norm(sample.wrench[3:])
         if weight >= _LEAST_CHANGE or moment > 2 * _BIAS[1]:
             _set(cell, *fit(before, [sample]))  # before any tilting, which an unknown load would upset
         if tilt:
@@ -86,19 +86,20 @@ def fit(tool: Tool, samples: list[Sample]) -> tuple[float, Triple]:
     The unknowns are the extra mass, its first moment about the tool point, and the sensor's bias, which
     turns with the tool. What the poses leave open is settled by a small bias and a load at the tool point.
     """
-    rows, across = [], np.cross(np.eye(3), GRAVITY).T  # across @ h = h × g
+    g = np.array([0.0, 0.0, -GRAVITY])
+    rows, across = [], np.cross(np.eye(3), g).T  # across @ h = h × g
     for sample in samples:
         block = np.zeros((6, 10))
-        block[:3, 0], block[3:, 1:4] = GRAVITY, across @ sample.turn
+        block[:3, 0], block[3:, 1:4] = g, across @ sample.turn
         block[:3, 4:7] = block[3:, 7:] = sample.turn
         rows.append(np.column_stack([block, sample.wrench]) / np.repeat(_SCATTER, 3)[:, None])
     rows.append(np.eye(10, 11) / np.array([50, 1, 1, 1, *np.repeat(_BIAS, 3)])[:, None])
     system = np.vstack(rows)
     extra, *moment = np.linalg.lstsq(system[:, :10], system[:, 10])[0][:4]
     mass = tool.mass + extra
-    if mass < -_BIAS[0] / -GRAVITY[2]:
+    if mass < -_BIAS[0] / GRAVITY:
         raise RefusedError(
-            f"something pushes the tool up with {extra * GRAVITY[2]:.1f} N, more than its payload weighs; "
+            f"something pushes the tool up with {-extra * GRAVITY:.1f} N, more than its payload weighs; "
             "move it clear of whatever it touches"
         )
     return max(float(mass), 0.0), _centre_with(tool, mass, Rotation.from_euler("xyz", tool.rpy).apply(moment))

@@ -3,12 +3,13 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from hilctl import DMP, Trajectory
+from hilctl.arms.arm import GRAVITY
 from hilctl.cellfile import load_cell
 from hilctl.config import Tool
 from hilctl.drivers.sim import simulate
 from hilctl.errors import FaultError, InputError, RefusedError
 from hilctl.messages.arm import HaltArm
-from hilctl.payload import GRAVITY, TILT, Sample, fit, payload
+from hilctl.payload import TILT, Sample, fit, payload
 
 
 @pytest.fixture(params=["fr3", "ur5e"])
@@ -67,8 +68,9 @@ def test_several_poses_tell_a_sensors_bias_from_weight():
     mass, centre, bias = 1.0, np.array([0.03, -0.02, 0.15]), np.array([[1.0, -1.5, 2.5], [0.02, -0.03, 0.01]])
     lever = Rotation.from_euler("xyz", tool.rpy).inv().apply(centre - tool.xyz)
     tilts = Rotation.from_rotvec(TILT * np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [-1, 0, 0], [0, -1, 0]]))
+    weight = [0, 0, -mass * GRAVITY]
     samples = [
-        Sample(R, (np.array([mass * GRAVITY, np.cross(R @ lever, mass * GRAVITY)]) + bias @ R.T).ravel())
+        Sample(R, (np.array([weight, np.cross(R @ lever, weight)]) + bias @ R.T).ravel())
         for R in (tilts * Rotation.from_euler("x", np.pi)).as_matrix()
     ]
     assert abs(fit(tool, samples[:1])[0] - 1.5) > 0.2
