@@ -3,9 +3,10 @@
 from hilctl.client.skills import Ask, File
 from hilctl.errors import InputError
 from hilctl.messages.packing import unpack
-from hilctl.messages.teach import Entry, GetDemo, GetModel, GetRun, ListLibrary
+from hilctl.messages.teach import GetDemo, GetModel, GetRun, ListLibrary
 
 from . import plots
+from .comparison import source_of
 
 
 def plot(ask: Ask, ref: str | None, path: File, what: str | None) -> str:
@@ -22,7 +23,7 @@ def plot(ask: Ask, ref: str | None, path: File, what: str | None) -> str:
         from hilctl.models import model_from_bytes
 
         stored = ask(GetModel(ref))
-        source = _source_of(ask, stored.entry)
+        source = source_of(stored.entry, ask(ListLibrary()))
         title = f"the model {stored.entry.ref}" + (f" over the demonstration {source}" if source else "")
         demo = ask(GetDemo(source)).samples.trajectory() if source else None
         plots.plot_model(model_from_bytes(stored.data), demo, path, title)
@@ -35,9 +36,3 @@ def plot(ask: Ask, ref: str | None, path: File, what: str | None) -> str:
 
 def _has_model(ask: Ask, ref: str) -> bool:
     return any(entry.kind == "model" and ref in (entry.name, entry.ref) for entry in ask(ListLibrary()))
-
-
-def _source_of(ask: Ask, model: Entry) -> str | None:
-    """Its demonstration may have been deleted, and a later one may have taken that number."""
-    demos = (entry for entry in ask(ListLibrary()) if entry.kind == "demo" and entry.created <= model.created)
-    return next((demo.ref for demo in demos if demo.ref == model.demo), None)

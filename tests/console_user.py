@@ -3,7 +3,6 @@
 import io
 
 import numpy as np
-from browser import chromium as chromium
 from matplotlib.image import imread
 from playwright.sync_api import expect
 from scipy import ndimage

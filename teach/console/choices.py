@@ -1,24 +1,29 @@
 """What the user has picked: a take and its trim, or a skill and how it is to run."""
 
+from __future__ import annotations
+
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hilctl.client import Cell
-from hilctl.errors import HilctlError, NotFoundError, RefusedError
+from hilctl.errors import HilctlError, RefusedError
 from hilctl.link import Progress
 from hilctl.messages import Triple
 from hilctl.messages.control import Status
 from hilctl.messages.moves import Preview
 from hilctl.messages.packing import pack, unpack
 from hilctl.messages.teach import GetDemo
-from hilctl.models import Model, Sphere
 from hilctl.trajectory import Array
 
+from ..comparison import source_of
 from .curves import Curve, Misfit
 from .lanes import Lane, Notices
 from .watch import Watch
+
+if TYPE_CHECKING:
+    from hilctl.models import Model
 
 MOST_OBSTACLES = 4
 
@@ -76,7 +81,7 @@ class Plan:
         spheres = [(*centre, self.radius) for centre in self.obstacles]
         return {"speed": self.speed, "goal": self.goal, "obstacles": spheres}
 
-    def changes_since(self, before: "Plan") -> dict[str, Any]:
+    def changes_since(self, before: Plan) -> dict[str, Any]:
         return {key: new for key, new in self.options().items() if new != before.options()[key]}
 
 
@@ -179,6 +184,8 @@ class SkillChoice:
                 self._cell.adjust(**changes)
 
     def _draw_sketch(self) -> None:
+        from hilctl.models import Sphere  # the models take longer to load than all the rest of the console
+
         plan, skill = self.plan, self.skill
         if skill and not (skill.model.joint_space or skill.relative_to):
             spheres = [Sphere(centre, plan.radius) for centre in plan.obstacles]
@@ -204,11 +211,10 @@ class SkillChoice:
 
     def _load(self, ref: str) -> Skill:
         cell, curve, misfit = self._cell, None, None
-        model = cell.model(ref)
-        entry = next((each for each in cell.list() if each.kind == "model" and each.ref == ref), None)
-        if entry and entry.demo:
-            with suppress(NotFoundError):  # a model outlives its demonstration
-                demo = cell.demo(entry.demo)
-                curve, misfit = Curve.of(demo, self._watch.arm), Misfit.of(model.path, demo)
+        model, entries = cell.model(ref), cell.list()
+        entry = next((each for each in entries if each.kind == "model" and each.ref == ref), None)
+        if entry and (source := source_of(entry, entries)):
+            demo = cell.demo(source)
+            curve, misfit = Curve.of(demo, self._watch.arm), Misfit.of(model, demo)
         relative_to = entry.relative_to if entry else None
         return Skill(ref, model, curve, misfit, relative_to)

@@ -1,6 +1,10 @@
 """Demonstrations and models, thinned to what a page can draw."""
 
+from __future__ import annotations
+
+import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,6 +13,9 @@ from hilctl.errors import InputError
 from hilctl.trajectory import Array, Trajectory
 
 from .. import comparison
+
+if TYPE_CHECKING:
+    from hilctl.models import Model
 
 _POINTS, _BARS = 1000, 100
 
@@ -20,7 +27,7 @@ class Curve:
     position: Array
 
     @classmethod
-    def of(cls, motion: Trajectory, arm: Arm) -> "Curve":
+    def of(cls, motion: Trajectory, arm: Arm) -> Curve:
         origin, motion = motion.t[0], _thinned(motion)
         if (position := motion.position) is None:
             from hilctl.arms.chain import tool_poses
@@ -52,9 +59,16 @@ class Misfit:
     rms: float
     worst: float
     over_time: list[float]
+    """Empty for a repeating model, which keeps its own time: its distance is to the nearest point."""
 
     @classmethod
-    def of(cls, path: Trajectory, demo: Trajectory) -> "Misfit | None":
+    def of(cls, model: Model, demo: Trajectory) -> Misfit | None:
+        if model.periodic:
+            fit = model.error(demo)
+            if model.joint_space:
+                return cls("°", math.degrees(fit.joint_rms), math.degrees(fit.joint_worst), [])
+            return cls("mm", 1000 * fit.position_rms, 1000 * fit.position_worst, [])
+        path = model.path
         start = demo.t[0] + comparison.lag(path, demo)
         if not (within := (demo.t >= start) & (demo.t <= start + path.duration)).any():
             return None

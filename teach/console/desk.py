@@ -83,6 +83,7 @@ class Desk:
                 spawn(lambda: cell.gripper(to, wait=False))
             case said.Show(step):
                 self.step = step
+                self.watch.library.poke()
             case said.Record():
                 self._with_arm(page, "starting the take", lambda cell: self._record(cell, command, page))
             case said.EndTake(keep):
@@ -105,7 +106,7 @@ class Desk:
                 plan = skills.plan
                 self._move(page, lambda cell, yes: skills.run(cell, plan, yes, self._progress))
             case said.Finish():
-                spawn(lambda: cell.adjust(finish=True))
+                spawn(self._finish)
             case said.Speed(speed):
                 skills.change(speed=speed)
             case said.ResetGoal():
@@ -214,6 +215,10 @@ class Desk:
         self.skills.choose(learned.ref)
         self.step = "run"
         self.notices.say(f"Learned {learned.ref}", *learned.notes)
+
+    def _finish(self) -> None:
+        self._cell.adjust(finish=True)
+        self.notices.say("The arm will come to rest at the end of a cycle")
 
     def _recover(self) -> None:
         try:

@@ -98,6 +98,7 @@ def describe(desk: Desk) -> dict[str, Any]:
                 "problem": frame.problem,
                 "calibrated": frame.calibrated,
                 "bodies": [body for body, seen in frame.bodies.items() if seen.valid],
+                "with_grip": [body for body, seen in frame.bodies.items() if "grip" in seen.buttons],
             }
             for name, frame in watch.poses.items()
         },

@@ -3,20 +3,24 @@
 import json
 import math
 import os
+import re
 import signal
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
+from browser import chromium
 from cells import running_cell, until
-from console_user import User, chromium
+from console_user import User
 from playwright.sync_api import expect
 from websockets.sync.client import connect
 
 import hilctl
+from hilctl.drivers.trackers.puppet import Puppet
 from hilctl.messages.arm import HaltArm
 from hilctl.messages.console import GetConsoleLink
+from hilctl.messages.control import GetOutcome
 from hilctl.messages.teach import GetTake
 
 pytestmark = pytest.mark.console
@@ -26,6 +30,7 @@ rate = 250
 watchdog = 5
 arm = { driver = "sim", model = "fr3" }
 limits = { table = -0.05, tool_speed = 1.0, keep_out = [{ min = [0.3, 0.4, 0.0], max = [0.6, 0.6, 0.3] }] }
+trackers.mocap = { driver = "sim-tracker", options = { rate = 50, bodies = { wand = [0, -0.6, 0.1] } } }
 """
 
 
@@ -149,8 +154,66 @@ def test_only_the_trimmed_part_is_learned(user, cell):
     assert cell.model("long@2").duration == pytest.approx(4, abs=0.2)
 
 
+def test_a_rhythmic_skill_counts_its_cycles_and_finishes_one(user, cell):
+    start, t = cell.pose(), np.linspace(0, 4, 400)
+    radius = np.linspace(0.008, 0.014, len(t))[:, None]  # no cycle is like another
+    circles = start[:3] + radius * np.c_[np.sin(2 * np.pi * t), np.cos(2 * np.pi * t), 0 * t] - (0, 0.011, 0)
+    cell.import_demo(hilctl.Trajectory(t, circles), "stir")
+    user.page.locator("[data-step=learn]").click()
+    user.page.locator("#demo").select_option("stir@1")
+    user.page.locator("#kind").select_option("rhythmic")
+    user.press("Learn")
+    user.sees("verdict", "It repeats until you end it")
+    rms = cell.model("stir").error(cell.demo("stir")).position_rms
+    user.sees("misfit", f"{1000 * rms:.1f} mm RMS")
+    user.page.locator("#speed").fill("2")
+    user.sees("speed-now", "200%")
+    user.press("Run stir@1")
+    user.sees("activity", re.compile(r"(0\.\d|1\.0) of 1\.0 s in cycle"))
+    user.press("Finish the cycle")
+    until(lambda: cell.status().mode == "hold")
+    assert cell.ask(GetOutcome(cell.status().run)).outcome == "finished"
+
+
+def test_a_wand_leads_the_arm_only_once_it_has_a_grip_button(user, cell):
+    user.page.locator("[data-step=teach]").click()
+    user.page.locator("#source").select_option("mocap/wand")
+    user.press("Record")
+    user.sees("clock", "Starting in")
+    assert cell.status().mode == "hold"  # were it to follow, the take would be of an arm standing still
+    user.press("Discard")
+
+    user.press("Teleop")
+    user.sees("activity", "No tracked body has a grip button")
+    wand, height = Puppet(cell.link, "mocap", "wand"), cell.pose()[2]
+    wand.release("grip")
+    expect(user.page.locator("#follow")).to_be_visible()
+
+    def lift():
+        """A busy computer delays poses, which releases the clutch."""
+        wand.release("grip")
+        wand.press("grip")
+        wand.move((0, 0, 0.02), seconds=0.3)
+        return cell.pose()[2] > height + 0.01
+
+    until(lift)
+    user.press("Teleop")
+    until(lambda: cell.status().mode == "hold")
+
+
+def test_a_discarded_take_leaves_nothing_and_the_arm_holding(user, cell):
+    user.page.locator("[data-step=teach]").click()
+    user.page.locator("#source").select_option("arm")
+    before = cell.list()
+    user.press("Record")
+    until(lambda: (take := cell.ask(GetTake())).stage == "recording" and take.samples)
+    user.press("Discard")
+    user.sees("notice", "Nothing was kept")
+    assert (cell.list(), cell.status().mode) == (before, "hold")
+
+
 def test_an_objection_is_shown_and_run_moves_nothing(user, cell):
-    ref = learn_line(cell, "far", [1.0, 0, 0], 1)
+    ref = learn_line(cell, "boxed", np.subtract([0.45, 0.5, 0.15], cell.pose()[:3]), 2)
     choose(user, ref)
     user.sees("verdict", cell.preview(ref).objection[1:15])
     before = cell.status().run

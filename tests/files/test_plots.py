@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ from files.motions import motion, only
 from matplotlib.figure import Figure
 
 import hilctl
+from hilctl.client import open_library
 from hilctl.errors import InputError
 from hilctl.teach.comparison import lag
 from hilctl.teach.figure import draw
@@ -81,3 +83,15 @@ def test_a_cycle_is_drawn_over_all_that_were_shown(svg):
     plot_model(hilctl.RhythmicDMP.fit(circles), circles, svg, "stir")
     assert "1.00 s a cycle" in words(svg)
     assert float(re.search(r"lies ([\d.]+) mm", words(svg))[1]) < 1
+
+
+def test_a_model_is_drawn_alone_once_its_demonstration_is_damaged_or_replaced(home, svg):
+    folder = home / "library/demos/pour/1"
+    with open_library() as library:
+        library.import_demo(DEMO, "pour")
+        library.learn("pour")
+        (folder / "demo.mcap").write_bytes(b"damaged")
+        assert library.plot("pour", svg) == "the model pour@1"
+        shutil.rmtree(folder)
+        assert library.import_demo(DEMO[:50], "pour").ref == "pour@1"
+        assert library.plot("pour", svg) == "the model pour@1"

@@ -52,7 +52,6 @@ function trim(moved) {
 }
 
 const toggle = (mode, type) => () => send(state.status.mode === mode ? "Stop" : type);
-const source = () => $("source").value || "arm";
 
 const clicks = {
   stop: (event) => event.detail || send("Stop"), // a pointer has sent it on its way down
@@ -62,7 +61,7 @@ const clicks = {
   home: () => send("Home"),
   open: () => send("Gripper", { to: "open" }),
   close: () => send("Gripper", { to: "close" }),
-  record: () => send("Record", { name: $("name").value, source: source(), follow: source() !== "arm" && $("follow").checked }),
+  record: () => send("Record", { name: $("name").value, source: $("source").value || "arm", follow: !$("follow-row").hidden && $("follow").checked }),
   keep: () => send("EndTake", { keep: true }),
   discard: () => send("EndTake", { keep: false }),
   learn: () => send("Learn", { model: $("kind").value }),

@@ -19,7 +19,7 @@ const REMEDIES = [
   [/move it with --frame or --goal/g, "move its goal"],
 ];
 
-const show = (id, shown) => ($(id).hidden = !shown);
+const show = (id, shown) => $(id).toggleAttribute("hidden", !shown);
 const seconds = (value) => `${value.toFixed(1)} s`;
 const reworded = (text) => REMEDIES.reduce((result, remedy) => result.replace(...remedy), text);
 const small = (value) => value.toFixed(value < 1 ? 2 : 1);
@@ -57,14 +57,26 @@ export function latest({ library }, kind) {
     .sort((a, b) => b.created - a.created || b.version - a.version);
 }
 
-function activity({ status, take, busy }) {
+// The arm follows only while a grip button is held, and a wand without a pedal has none.
+const withGrip = ({ trackers }) => Object.entries(trackers).flatMap(([name, seen]) => seen.with_grip.map((body) => `${name}/${body}`));
+
+// A repeating skill's phase counts on through its cycles.
+function progress({ phase, duration }) {
+  const cycles = duration && Math.max(Math.ceil((phase - 0.01) / duration) - 1, 0); // `phase` comes rounded
+  return { cycles, phase: phase - cycles * duration };
+}
+
+function activity(state) {
+  const { status, take, busy } = state;
   if (status.mode === "run") {
-    const where = STAGES[status.stage] ?? `${status.phase.toFixed(1)} of ${seconds(status.duration)}`;
+    const { cycles, phase } = progress(status);
+    const where = STAGES[status.stage] ?? `${phase.toFixed(1)} of ${seconds(status.duration)}${cycles ? ` in cycle ${cycles + 1}` : ""}`;
     const speed = status.speed !== 1 && `${Math.round(100 * status.speed)}% speed`;
     return [status.model, where, speed, status.yielding && "yielding to a hand"].filter(Boolean).join(" · ");
   }
   if (busy) return `${sentence(busy)}…`;
   if (take.stage === "recording") return `${take.name} · ${seconds(take.seconds)}`;
+  if (status.mode === "teleop" && !withGrip(state).length) return "No tracked body has a grip button";
   if (status.mode === "teleop") return status.clutch ? "Following" : sentence(status.released_because ?? "Hold the grip button to move the arm");
   return status.mode === "guide" ? "The arm is free to be moved by hand" : "";
 }
@@ -73,6 +85,7 @@ function hint({ cell, status, take, step, skill, holding }) {
   if (cell.simulated && status.mode === "guide") return "Drag the gripper, or the ball between its fingers.";
   if (holding && status.mode === "hold") return "The arm is holding its place. Press Record or Guide to free it.";
   if (take.stage === "recording") return "Show the motion, then press Finish and keep.";
+  if (status.mode === "teleop") return "Hold the grip button of a controller, or a wand's pedal. The trigger works the gripper.";
   if (cell.simulated && status.mode === "run") return "Drag the gripper to push the arm off its path.";
   if (step === "run" && skill.goal) return "Drag the green goal, or one of its arrows.";
   if (step === "teach" && cell.simulated) return "Press Record, then drag the gripper with the mouse.";
@@ -87,7 +100,7 @@ function renderHeader(state) {
   $("mode").dataset.mode = recording ? "recording" : status.mode;
   write("activity", activity(state));
   show("phase", status.mode === "run");
-  $("phase").value = status.duration && status.stage !== "approach" ? status.phase / status.duration : 0;
+  $("phase").value = status.duration && status.stage !== "approach" ? progress(status).phase / status.duration : 0;
   show("limit", status.limit);
   write("limit", `Limited by ${status.limit}`);
   write("loop", loop ? `Loop ${loop[0].toFixed(0)} Hz, ${(100 * loop[1]).toFixed(1)}% late` : "Loop –");
@@ -109,12 +122,13 @@ function renderCards({ status, trouble, recovering, question, notice }) {
   $("notice").classList.toggle("bad", Boolean(notice?.bad));
 }
 
-function renderTeach({ cell, trackers, take }, idle) {
+function renderTeach(state, idle) {
+  const { cell, trackers, take } = state;
   const bodies = Object.entries(trackers).flatMap(([name, seen]) => seen.bodies.map((body) => `${name}/${body}`));
   const sources = [...new Set([...bodies, $("source").value])].filter((name) => name && name !== "arm").sort();
   offer("source", [["arm", cell.simulated ? "The mouse" : "My hand on the arm"], ...sources.map((name) => [name, name])]);
   show("source-row", cell.trackers.length);
-  show("follow-row", $("source").value !== "arm");
+  show("follow-row", withGrip(state).includes($("source").value));
   $("trackers").replaceChildren(
     ...cell.trackers.map((name) => {
       const seen = trackers[name];
@@ -170,6 +184,7 @@ function renderRun(state, idle) {
   if (skill.misfit) {
     const { rms, worst, unit, over_time } = skill.misfit;
     write("misfit", `${small(rms)} ${unit} RMS, ${small(worst)} at worst`);
+    show("over-time", over_time.length);
     graph("errors", over_time, 1);
   }
   slide("speed", skill.speed);
