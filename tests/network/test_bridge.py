@@ -104,14 +104,16 @@ def test_arrays_progress_and_errors_cross(rig):
     assert (lines, caught.value.position) == (["looking"], (1, 2, 3))
 
 
-def test_of_what_was_held_up_on_the_way_only_the_stop_is_carried_out(rig):
+def test_of_what_was_held_up_on_the_way_only_the_stop_is_carried_out(rig, monkeypatch):
+    for name, seconds in {"bridge.SILENCE": 0.6, "session.LEASE": 0.45, "requests.LEASE": 0.45}.items():
+        monkeypatch.setattr(f"hilctl.network.{name}", seconds)
     rig.dial()
     until(rig.linked)
     rig.paused.set()
     time.sleep(0.05)
-    for request in (Stop(), Guide()):
-        with pytest.raises(NoAnswerError):
-            rig.buses["desk"].ask(request)
+    with ThreadPoolExecutor(2) as askers:
+        for asked in [askers.submit(rig.buses["desk"].ask, request) for request in (Stop(), Guide())]:
+            assert isinstance(asked.exception(), NoAnswerError)
     rig.paused.clear()
     until(lambda: rig.linked() and rig.control.done)
     assert {type(request) for request in rig.control.done} == {Stop}
