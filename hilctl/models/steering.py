@@ -152,10 +152,13 @@ def _correct(run: Record, highest: float, dt: float) -> None:
 
 @kernel
 def _has_settled(run: Record, off_path: float, dt: float) -> bool:
-    left = off_path + norm(vector_at(run.obstacles.detour, 0))
-    if not run.periodic:
+    if run.periodic:  # it has no goal, so it may rest wherever an obstacle leaves it
+        left = off_path + norm(vector_at(run.obstacles.detour_velocity, 0)) * EASING
+    else:
         look_up_offset(run, run.phase)
-        left += distance(run, run.plan.offset, run.plan.aim)
+        left = (
+            off_path + norm(vector_at(run.obstacles.detour, 0)) + distance(run, run.plan.offset, run.plan.aim)
+        )
     run.near_for = run.near_for + dt if left < _NEAR else 0.0
     moving = distance(run, run.realised, run.drift)
     return bool((left < _ARRIVED and moving < _AT_REST) or run.near_for > 1.0)

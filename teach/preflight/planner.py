@@ -17,9 +17,11 @@ from hilctl.link import Progress
 from hilctl.messages.control import GripEvent, Leg, Snapshot, Status
 from hilctl.messages.packing import pack
 from hilctl.models import Model, Run, joint_move
+from hilctl.models.obstacles import MARGIN
 from hilctl.models.state import LEVER
 from hilctl.models.tables import angles, resample
 from hilctl.trajectory import Array
+from hilctl.vectors import triple
 
 from .grips import LEAST_CHANGE, grip_events, in_contact
 from .rehearsal import blends
@@ -99,11 +101,6 @@ class Planner:
             raise PreflightError(
                 f"the model's path is not a number at {phases[np.isfinite(path).all(axis=1).argmin()]:.2f} s"
             )
-        if not model.periodic and len(_still_spheres(run)):
-            (free := run.copy()).set_obstacles([])
-            goal = free.preview(model.duration)[1][-1]
-            if any(math.dist(goal[:3], sphere[:3]) < sphere[3] for sphere in _still_spheres(run)):
-                raise PreflightError("the goal lies inside an obstacle", (goal[0], goal[1], goal[2]))
         while len(phases) < 3:  # differences need three
             phases, path = np.append(phases, phases[-1] + STEP), np.vstack([path, path[-1]])
         return phases, path
@@ -132,6 +129,7 @@ class Planner:
     def _add_motion(
         self, plan: Plan, model: Model, run: Run, phases: Array, joints: Array, status: Status
     ) -> Array:
+        _check_goal(model, run)
         skill, course = model.skill, self._course(model, phases, joints)
         if skill.press + skill.yield_force >= self.config.limits.force:
             raise InputError(
@@ -202,6 +200,16 @@ def _still_spheres(run: Run) -> Array:
     held = run.state[0]["obstacles"]
     spheres = np.column_stack([held["centre"], held["radius"]])[: held["count"]]
     return np.asarray(spheres[~held["velocity"][: held["count"]].any(axis=1)])
+
+
+def _check_goal(model: Model, run: Run) -> None:
+    if not model.periodic and len(spheres := _still_spheres(run)):
+        (free := run.copy()).set_obstacles([])
+        goal = triple(free.preview(model.duration)[1][-1, :3])
+        if any(math.dist(goal, sphere[:3]) < sphere[3] + MARGIN for sphere in spheres):
+            raise PreflightError(
+                f"the goal lies inside an obstacle, or within {1000 * MARGIN:g} mm of it", goal
+            )
 
 
 def _in_table(model: Model, phases: Array) -> Array:

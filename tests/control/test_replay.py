@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from motions_on_arm import begin, cell_with, figure_of_eight, off_path, through, watch
+from skills import circles, distance
 
 import hilctl
 
@@ -21,9 +22,9 @@ def test_a_real_recording_is_replayed_closely_and_on_time(data, name):
         run = begin(cell, model)
         log = watch(cell)
         assert run.wait() == "finished"
-    distance, angle = off_path(model, log)
-    assert np.sqrt(np.mean(distance**2)) < 0.0015
-    assert distance.max() < 0.003
+    distances, angle = off_path(model, log)
+    assert np.sqrt(np.mean(distances**2)) < 0.0015
+    assert distances.max() < 0.003
     assert angle.max() < 1
     assert len(log) / 100 == pytest.approx(model.duration, rel=0.01)
 
@@ -85,3 +86,20 @@ def test_a_rhythm_comes_to_its_end(cycles):
             cell.sleep(run.approach + 6.7)
             cell.adjust(finish=True)
         assert run.wait(timeout=12) == "finished"
+
+
+def test_a_rhythm_also_ends_where_an_obstacle_keeps_it_off_its_path():
+    with cell_with() as cell:
+        model = hilctl.RhythmicDMP.fit(circles(cell.pose(), period=2.0, radius=0.05))
+        run = cell.run(model, cycles=1)
+        cell.sleep(run.approach + 0.8)
+        cell.adjust(obstacles=[(*(end := model.path.position[-1] + 0.001), 0.01)])
+        assert run.wait(timeout=6) == "finished"
+        assert distance(cell.pose(), end) > 0.01
+
+
+def test_a_goal_that_an_obstacle_would_keep_the_tool_from_is_refused():
+    model = hilctl.PMDS.fit(through([[0.4, 0, 0.4], [0.4, 0.1, 0.4]], [0, 1]))
+    with cell_with() as cell:
+        assert "within 5 mm" in cell.preview(model, obstacles=[(0.4, 0.121, 0.4, 0.02)]).objection
+        assert cell.run(model, obstacles=[(0.4, 0.126, 0.4, 0.02)]).wait(timeout=8) == "finished"
