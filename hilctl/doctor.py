@@ -16,6 +16,7 @@ from hilctl.config import CellConfig
 from hilctl.errors import HilctlError, RefusedError
 from hilctl.findings import Finding
 from hilctl.messages.trackers import DescribeTracker, TrackerInfo
+from hilctl.network.keys import identify
 
 _TIMING_SECONDS = 1.0
 _TRACKER_PATIENCE = 2.0
@@ -38,7 +39,7 @@ def examine(bus: Bus, cell: str | None = None, host: str | None = None) -> Itera
             "Name the robot's cell, as in `hilctl doctor franka --host ADDRESS`",
         )
     elif running and current == config:
-        yield from _running(running, config)
+        yield from _running(running, config, identify(config, bus.home) if config.machines else None)
     else:
         yield Finding("ok", f"the cell is valid: {config.arm.model} on the {config.arm.driver} driver")
         yield from _arm(config)
@@ -52,19 +53,22 @@ def examine(bus: Bus, cell: str | None = None, host: str | None = None) -> Itera
                 yield from _idle_tracker(bus, config, name)
 
 
-def _running(cell: Cell, config: CellConfig) -> Iterator[Finding]:
+def _running(cell: Cell, config: CellConfig, machine: str | None) -> Iterator[Finding]:
     yield Finding("ok", f"the cell is running: {config.arm.model} on the {config.arm.driver} driver")
     processes, status = cell.processes(), cell.status()
     for name, process in processes.items():
         if process.problem:
-            yield Finding("problem", f"{name} is {process.state}: {process.problem}", "Run `hilctl recover`")
+            away = process.state == "unreachable"
+            fix = "Check the network, and `hilctl up` there" if away else "Run `hilctl recover`"
+            yield Finding("problem", f"{name} is {process.state}: {process.problem}", fix)
     if status.fault:
         yield Finding("problem", f"the arm has a fault: {status.fault}", "Run `hilctl recover`")
     else:
         yield Finding("ok", f"the arm answers, in {status.mode} mode")
     with suppress(KeyError, ProcessLookupError):
-        if processes["control"].state == "running":
-            yield _priority(os.sched_getparam(processes["control"].pid).sched_priority > 0)
+        control = processes["control"]
+        if control.state == "running" and control.machine == machine:  # elsewhere, its pid means nothing
+            yield _priority(os.sched_getparam(control.pid).sched_priority > 0)
     late = f"{status.late_ticks:,} of {status.ticks:,} ticks were late"
     yield (
         Finding("warning", late, _QUIETER)

@@ -12,6 +12,7 @@ from network import lan
 
 from hilctl import Trajectory
 from hilctl.client.cell import Cell
+from hilctl.doctor import examine
 from hilctl.errors import NoAnswerError
 from hilctl.messages.control import GetStatus, Guide
 
@@ -78,6 +79,11 @@ def test_a_cell_on_three_machines(tmp_path):
         for name, topic in [("desk", "state"), ("arm", "poses"), ("desk", "poses")]:
             assert -0.1 < youngest(cells[name], net.hosts[name], topic) < 1
         assert abs(desk.bus.ask(GetStatus()).stamp - net.hosts["desk"].now()) < 5
+
+        # Only the arm's machine can tell how control is scheduled.
+        until(lambda: user.processes()["control"].state == "running")
+        assert any("priority" in finding.what for finding in examine(arm.bus))
+        assert not any("priority" in finding.what for finding in examine(desk.bus))
 
         # Teach, on the desk, learns a skill and hands it to control. A slow reader holds nothing up.
         t = np.linspace(0, 60, 601)
