@@ -15,6 +15,8 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
+from lengthening import repeated
+
 import hilctl
 from hilctl.client import connect
 
@@ -33,12 +35,11 @@ LIBRARY = [
     "export demo out.csv --force",
     "plot demo",
 ]
-CELL = [
-    "run demo --dry-run",
-    "run demo",
+RUNNING = ["run demo --dry-run", "run demo"]
+OTHERS = [
     "adjust --speed 0.5",
-    "guide",
     "stop",
+    "guide",
     "status",
     "gripper open",
     "recover",
@@ -124,10 +125,14 @@ def with_a_cell(recording, folder):
     env = just_installed(folder)
     report("hilctl up sim, until it is ready", *(start_up(env) for _ in range(1 + REPEATS)))
     with running_cell(env["HILCTL_HOME"], env=env) as up, connect(up.home) as cell:
-        jobs = commands(LIBRARY + CELL, recording, up.env, folder)
-        jobs["hilctl guide"] = lambda guide=jobs["hilctl guide"]: (cell.stop(wait=False), guide())
+        jobs = commands(LIBRARY + RUNNING + OTHERS, recording, up.env, folder)
         time_each(jobs)
+        cell.stop()
         time_each({f"cell.{what}": job for what, job in api_calls(cell, recording, folder).items()})
+        print("With a cell, on a take of 10 minutes at 1 kHz")
+        hilctl.write_demo(long := folder / "long.csv", repeated(hilctl.read_demo(recording), 600))
+        time_each(commands(LIBRARY + RUNNING, long, up.env, folder))
+        cell.stop()
         prompt = [process(BARE, up.env, folder), jobs["hilctl stop"], jobs["hilctl status"]]
         laps = [[seconds(job) for job in prompt] for _ in range(PROMPT_REPEATS)]
     return map(median, zip(*laps, strict=True))

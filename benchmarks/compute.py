@@ -15,6 +15,7 @@ import mink
 import mujoco
 import numpy as np
 import pydmps
+from lengthening import repeated
 from movement_primitives.dmp import CartesianDMP
 from movement_primitives.dmp._dmp import DMP_STEP_FUNCTIONS
 from spatialmath import SE3
@@ -26,8 +27,6 @@ from hilctl.control.controller import Controller
 from hilctl.drivers.sim import simulate
 from hilctl.drivers.sim.model import mjcf
 from hilctl.messages.control import Execute
-from hilctl.models.preparation import prepare
-from hilctl.models.tables import resample
 
 DT, WEIGHTS, STEPS, ROUNDS = 0.001, 50, 4000, 5
 FASTEST = "euler-cython"  # of the peer's steppers; its default takes half as long again
@@ -46,13 +45,6 @@ def race(*contestants, rounds=ROUNDS):
         work()
         times[lap, i] = time.perf_counter() - start
     return np.median(times[1:], axis=0)
-
-
-def repeated(demo, seconds):
-    """The recording there and back again, at its own speed and 1 kHz, for `seconds`."""
-    raw, t = prepare(demo), np.arange(0, seconds, DT)
-    values = resample(abs((t + raw.duration) % (2 * raw.duration) - raw.duration), raw.t, raw.values)
-    return hilctl.Trajectory(t, values[:, :3], values[:, 3:] / np.linalg.norm(values[:, 3:], axis=1)[:, None])
 
 
 def peer_fit(demo):
