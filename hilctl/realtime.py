@@ -15,6 +15,8 @@ from hilctl.bus.sockets import THREAD_PREFIX, open_socket
 
 PRIORITY = 80
 _MCL_CURRENT = 1
+_LEAST_REST = 0.25
+"""Of a period. Even a late loop rests, or its next state would overtake the answer to its last."""
 
 
 class Granted(NamedTuple):
@@ -81,8 +83,7 @@ class Pacer:
 
     def wait(self) -> int:
         """Sleep to the next deadline. Returns how many periods have begun since the last: 1 if on time."""
-        if (left := self.deadline - time.monotonic()) > 0:
-            time.sleep(left)
+        time.sleep(max(self.deadline - time.monotonic(), _LEAST_REST * self.period))
         periods = 1 + max(int((time.monotonic() - self.deadline) / self.period), 0)
         self.deadline += periods * self.period
         self.missed += periods - 1

@@ -70,3 +70,7 @@ def test_the_pacer_keeps_its_grid_and_skips_what_it_missed(monkeypatch):
     clock.now += 0.0102
     assert [pacer.wait(), pacer.wait(), pacer.missed] == [10, 1, 9]
     assert clock.now == pytest.approx(100.5111)
+
+    clock.now = late = pacer.deadline + 0.0001
+    assert pacer.wait() == 1
+    assert clock.now > late + 0.00025  # time for control to answer
