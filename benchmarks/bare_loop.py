@@ -7,6 +7,8 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import partial
+from typing import NamedTuple
 
 import msgpack
 import msgspec
@@ -22,7 +24,6 @@ THIS = [sys.executable, __file__]
 
 
 def bare_sockets(folder, sends, takes):
-    realtime.PRIORITY += 1  # or a cell that hogged the core would make its yardstick late too
     out, into = open_socket("streams", zmq.PUB), open_socket("streams", zmq.SUB)
     out.bind(f"ipc://{folder}/{sends}")
     into.conflate, into.rcvtimeo = 1, 1000
@@ -76,19 +77,30 @@ def bare_arm(folder, seconds, timed):
     print(json.dumps({"delays": delays, "late": late, "end": end, "fifo": granted.fifo}))
 
 
+class BareLoop(NamedTuple):
+    arm: subprocess.Popen
+    echo: subprocess.Popen
+
+    def running(self):
+        return self.arm.poll() is None
+
+    def figures(self):
+        """Waits for the loop to end."""
+        return json.load(self.arm.stdout)
+
+
 @contextmanager
-def bare_loop(seconds, timed):
-    """Yields two functions: whether the loop still runs, and its figures, which are waited for."""
-    env = os.environ | REAL_TIME
+def bare_loop(seconds, timed, core):
+    start = partial(
+        subprocess.Popen, env=os.environ | REAL_TIME, preexec_fn=lambda: os.sched_setaffinity(0, {core})
+    )
     with (
         tempfile.TemporaryDirectory(dir="/tmp") as folder,
-        subprocess.Popen([*THIS, "bare_control", folder], env=env) as echo,
-        subprocess.Popen(
-            [*THIS, "bare_arm", folder, str(seconds), timed], env=env, stdout=subprocess.PIPE
-        ) as arm,
+        start([*THIS, "bare_control", folder]) as echo,
+        start([*THIS, "bare_arm", folder, str(seconds), timed], stdout=subprocess.PIPE) as arm,
     ):
         try:
-            yield lambda: arm.poll() is None, lambda: json.load(arm.stdout)
+            yield BareLoop(arm, echo)
         finally:
             echo.kill()
             arm.kill()

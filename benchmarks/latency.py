@@ -11,6 +11,7 @@ It exits non-zero if a target is missed.
 """
 
 import argparse
+import math
 import os
 import sys
 import tempfile
@@ -30,6 +31,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from browser import chromium
 from cells import running_cell
 
+*_, OTHER_CORE, CELLS_CORE = sorted(os.sched_getaffinity(0))
 THIS = [sys.executable, __file__]
 
 
@@ -73,8 +75,8 @@ def teach_circles(user, seconds):
 
 
 def delay(folder, seconds):
-    with bare_loop(seconds, "timed") as (_, figures):
-        bare = figures()
+    with bare_loop(seconds, "timed", CELLS_CORE) as loop:
+        bare = loop.figures()
     with running_cell(folder, program=THIS, env=REAL_TIME) as cell:
         teach_circles(user := Cell(cell.bus), seconds + 10)
         user.run("circles")
@@ -102,21 +104,35 @@ def console_open(cell):
         yield
 
 
+def move_real_time_threads(pids, core):
+    for thread in (int(task.name) for pid in pids for task in Path(f"/proc/{pid}/task").iterdir()):
+        if os.sched_getparam(thread).sched_priority:
+            os.sched_setaffinity(thread, {core})
+
+
 def late(folder, seconds):
-    """The bare loop runs at the same time, on the same core, so both meet the same stalls."""
+    """The bare loop runs at the same time, on another core: on the cell's, each would make the other late.
+
+    Halfway they change places, since one core may get more interrupts.
+    """
     with running_cell(folder, console=True, env=REAL_TIME) as cell, console_open(cell):
         teach_circles(user := Cell(cell.bus), 60)
         user.learn("circles", model="rhythmic")
         user.run("circles")
         swaps, stream, statuses = 0, cell.bus.subscribe("status"), []
-        with bare_loop(seconds, "untimed") as (running, figures):
-            while running():
+        with bare_loop(seconds, "untimed", OTHER_CORE) as loop:
+            halfway = time.monotonic() + seconds / 2
+            while loop.running():
+                if time.monotonic() > halfway:
+                    halfway = math.inf
+                    move_real_time_threads([loop.arm.pid, loop.echo.pid], CELLS_CORE)
+                    move_real_time_threads([cell.pid("arm"), cell.pid("control")], OTHER_CORE)
                 user.record("take", seconds=2, countdown=0, guide=False)
                 user.learn("take")
                 user.learn("circles", model="rhythmic")
                 swaps += user.run("circles").swapped
                 statuses += stream.take()
-            bare = figures()
+            bare = loop.figures()
     before, *_, after = (one for one in statuses if bare["end"] - seconds <= one.stamp <= bare["end"])
     assert not after.fault, after.fault
     due = round((after.stamp - before.stamp) * RATE)
