@@ -47,7 +47,7 @@ class Take:
         self.state = TakeState(id=id, name=plan.name, source=plan.source, stage=stage)
         self.attended = self._fed = link.now()
         self._start = math.inf if plan.on_button else link.now() + plan.countdown
-        self._clutch = False
+        self._clutch = self._has_followed = False
         self._states: Subscription | None = None
         self._writer: RecordingWriter | None = None
         self._reference: Reference | None = None
@@ -104,6 +104,8 @@ class Take:
         if state.stage == "recording":
             for part in filter(None, (self._source, self._reference)):
                 part.finish(self._start + state.seconds if self._of_arm else self._link.now())
+            if self.plan.follow and not self._has_followed:
+                self._notes.append("the arm never followed: that takes a held grip button, or a pedal")
         if hold and (self.plan.follow or (self._guided and state.stage == "recording")):
             with suppress(NoAnswerError):  # without control, the driver brakes
                 if self._link.ask(GetStatus()).interruptions == self._status.interruptions:
@@ -138,6 +140,7 @@ class Take:
     def _note_clutch(self, status: Status) -> None:
         """With the arm following, a dropout leaves a pause in the take, and no gap."""
         was_in, self._clutch = self._clutch, status.clutch
+        self._has_followed |= status.clutch
         cause = status.released_because
         if (
             self.state.stage == "recording"

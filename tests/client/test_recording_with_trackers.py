@@ -83,6 +83,11 @@ def test_with_the_arm_following_its_own_motion_is_recorded(cell, wand):
     assert cell.status().mode == "hold"
 
 
+def test_a_take_in_which_the_arm_never_followed_says_so(cell):
+    take = cell.record("still", source="mocap", follow=True, countdown=0, seconds=0.2)
+    assert "never followed" in take.state.notes[0]
+
+
 def test_the_record_button_starts_and_ends_takes(cell, wand):
     take = cell.record("pour", source="mocap", follow=True, on_button=True, wait=False)
     cell.sleep(0.3)
