@@ -155,7 +155,9 @@ class Planner:
         seconds, asked = _seconds(course, speed), float(np.ptp(course[:, PHASE])) / speed
         if seconds > 1.02 * asked:
             plan.notes.append(f"slowed to keep the limits: {seconds:.1f} s instead of {asked:.1f} s")
-        plan.duration = None if model.periodic else plan.approach + seconds
+        if model.periodic:
+            seconds *= (float(run.state["stop"].item()) - run.phase) / model.duration
+        plan.duration = plan.approach + seconds if math.isfinite(seconds) else None
         return course
 
     def _course(self, model: Model, phases: Array, joints: Array) -> Array:
