@@ -1,6 +1,5 @@
 """The arm that a cell file names: a shipped table or a URDF, with the cell's tool and home."""
 
-import math
 import tomllib
 from functools import cache
 from importlib.resources import files
@@ -12,9 +11,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hilctl.arms.arm import Arm, Capsule, Joint
+from hilctl.arms.frames import transform
 from hilctl.config import ArmConfig, CellConfig, Tool
 from hilctl.errors import ConfigError
 from hilctl.messages import Triple
+from hilctl.vectors import triple
 
 
 class Table(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -118,25 +119,12 @@ def _shipped(name: str) -> Table:
 
 def _capsules(table: Table, tool: Tool) -> dict[str, Capsule]:
     """The links' capsules, then one from the flange that ends exactly at the tool point."""
-
-    def on_link(point: Triple, back: float) -> Triple:
-        x, y, z = (p - back * f for p, f in zip(point, forward, strict=True))
-        x, y, z = (a + b for a, b in zip(table.flange_xyz, _turned(table.flange_rpy, (x, y, z)), strict=True))
-        return x, y, z
-
-    forward = _turned(tool.rpy, (0.0, 0.0, 1.0))
-    reach = sum(p * f for p, f in zip(tool.xyz, forward, strict=True))
-    start, end = on_link((0.0, 0.0, 0.0), max(0.0, tool.radius - reach)), on_link(tool.xyz, tool.radius)
+    forward = transform(tool.xyz, tool.rpy)[:3, 2]
+    ends = -forward * max(0.0, tool.radius - forward @ tool.xyz), tool.xyz - forward * tool.radius
+    T_link_flange = transform(table.flange_xyz, table.flange_rpy)
+    start, end = (triple(T_link_flange[:3] @ [*point, 1]) for point in ends)
     capsules = dict(table.capsules)
     # A longer tool may be the usual hand with other fingers. A shorter one cannot be.
     if (palm := capsules.get("palm")) and palm.start[2] + palm.radius > table.flange_xyz[2] + tool.xyz[2]:
         del capsules["palm"]
     return capsules | {"tool": Capsule(len(table.joints), start, end, tool.radius)}
-
-
-def _turned(rpy: Triple, point: Triple) -> Triple:
-    x, y, z = point
-    (cr, cp, cy), (sr, sp, sy) = map(math.cos, rpy), map(math.sin, rpy)
-    y, z = cr * y - sr * z, sr * y + cr * z
-    z, x = cp * z - sp * x, sp * z + cp * x
-    return cy * x - sy * y, sy * x + cy * y, z

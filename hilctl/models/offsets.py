@@ -19,6 +19,11 @@ _STRIKE_ACCELERATION = 20.0
 
 
 @kernel
+def _value(c: Array, x: float) -> float:
+    return float(c[0] + x * (c[1] + x * (c[2] + x * (c[3] + x * (c[4] + x * c[5])))))
+
+
+@kernel
 def look_up_offset(run: Record, phase: float) -> None:
     plan = run.plan
     x = clip(phase, plan.start, plan.end) - plan.start
@@ -27,10 +32,8 @@ def look_up_offset(run: Record, phase: float) -> None:
     if abs(phase - run.duration) < plan.swing:  # zero at the goal, with a slope of one
         inside = 1 - (phase - run.duration) * (phase - run.duration) / (plan.swing * plan.swing)
         swing = (phase - run.duration) * inside * inside * inside
-    c = plan.quintic
     for i in range(run.axes + 1):
-        value = c[i, 0] + x * (c[i, 1] + x * (c[i, 2] + x * (c[i, 3] + x * (c[i, 4] + x * c[i, 5]))))
-        plan.offset[i] = value + beyond * plan.end_slope[i] + swing * plan.strike[i]
+        plan.offset[i] = _value(plan.quintic[i], x) + beyond * plan.end_slope[i] + swing * plan.strike[i]
 
 
 @kernel
@@ -44,7 +47,7 @@ def replan(run: Record, phase: float) -> None:
     plan.end = max(plan.via_phase[plan.next_via] if to_via else plan.arrival, phase + 1e-6)
     h = plan.end - phase
     for i in range(run.axes + 1):
-        p = c[i, 0] + x * (c[i, 1] + x * (c[i, 2] + x * (c[i, 3] + x * (c[i, 4] + x * c[i, 5]))))
+        p = _value(c[i], x)
         v = under_way * (
             c[i, 1] + x * (2 * c[i, 2] + x * (3 * c[i, 3] + x * (4 * c[i, 4] + x * 5 * c[i, 5])))
         )

@@ -1,6 +1,4 @@
 import math
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -125,11 +123,3 @@ def test_no_pair_is_mostly_in_contact(name):
 def test_wrong_settings_are_named(settings, words):
     with pytest.raises(ConfigError, match=words):
         load(**settings)
-
-
-def test_a_shipped_arm_loads_without_numpy():
-    script = (
-        "import sys; from hilctl.arms.tables import *;"
-        "load_arm(ArmConfig(driver='sim', model='fr3')); sys.exit('numpy' in sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", script], check=True)

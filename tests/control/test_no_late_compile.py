@@ -4,9 +4,10 @@ from skills import circles, reach
 import hilctl
 
 
-def test_no_process_compiles_or_loads_a_kernel_once_the_cell_is_ready(home):
-    with running_cell(home, "sim-mocap", env={"NUMBA_DEBUG_CACHE": "1"}) as up, hilctl.connect() as cell:
-        before = up.output()
+def test_no_process_compiles_or_loads_a_kernel_once_the_driver_has_the_arm(home):
+    with running_cell(home, "sim-mocap", env={"NUMBA_DEBUG_CACHE": "1"}, ready=False) as up:
+        until(lambda: up.bus.running("arm"), 240)
+        before, cell = up.output(), hilctl.connect()
         assert "[cache]" in before
         start = cell.pose()
         cell.import_demo(reach(start, seconds=4.0), "reach")
@@ -27,4 +28,5 @@ def test_no_process_compiles_or_loads_a_kernel_once_the_cell_is_ready(home):
         cell.learn("take", space="joint")
         cell.run("take")
         cell.home()
+        cell.close()
         assert "[cache]" not in up.output().removeprefix(before)
