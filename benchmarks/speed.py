@@ -1,4 +1,4 @@
-"""Every speed figure, each beside its peer, in about 15 minutes. Exits non-zero if a target is missed.
+"""Every speed figure, each beside its peer, in about 20 minutes. Exits non-zero if a target is missed.
 
 uv run --group peers python benchmarks/speed.py RECORDING.csv [--late-seconds 600]
 """
@@ -18,6 +18,7 @@ def main():
     for script, *arguments in (
         ["compute.py", asked.recording],
         ["file_io.py"],
+        ["host.py"],
         ["teaching.py"],
         ["commands.py", asked.recording],
         ["latency.py", "delay"],
