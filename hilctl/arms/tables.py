@@ -120,7 +120,8 @@ def _shipped(name: str) -> Table:
 def _capsules(table: Table, tool: Tool) -> dict[str, Capsule]:
     """The links' capsules, then one from the flange that ends exactly at the tool point."""
     forward = transform(tool.xyz, tool.rpy)[:3, 2]
-    ends = -forward * max(0.0, tool.radius - forward @ tool.xyz), tool.xyz - forward * tool.radius
+    reach = float(forward @ tool.xyz)
+    ends = -forward * max(0.0, tool.radius - reach), tool.xyz - forward * tool.radius
     T_link_flange = transform(table.flange_xyz, table.flange_rpy)
     start, end = (triple(T_link_flange[:3] @ [*point, 1]) for point in ends)
     capsules = dict(table.capsules)
