@@ -12,15 +12,21 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
-from latency import REAL_TIME, running_cell
+from bare_loop import REAL_TIME
 from monitor import violations
-from skills import circles
 
 from hilctl.client import Cell
 from hilctl.messages.control import GetStatus
 
-WARM_UP = 100  # swaps, after which memory should be level
-GROWTH = 2.0  # MB
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from cells import running_cell
+from skills import circles
+
+WATCHED = ("arm", "control", "teach")
+STRETCHES = 10  # in the first of which the flight recorder fills
+LEAK = 50.0
+"""kB in the median stretch. The total also has a step of 1.9 MB that is no leak: pathlib interns each
+new file's name, so Python rebuilds its table of such names."""
 
 
 def resident_megabytes(pid):
@@ -28,8 +34,9 @@ def resident_megabytes(pid):
 
 
 def swap(cell, user, count):
-    """The setpoints, the swaps that went wrong, each process's growth, and the late ticks."""
+    """The setpoints, the swaps that went wrong, each process's growth in each stretch, and the late ticks."""
     stream, setpoints, wrong = cell.bus.subscribe("setpoint"), [], 0
+    pids, sizes = [cell.pid(name) for name in WATCHED], []
     late = {"during": np.zeros(2), "between": np.zeros(2)}
     run = user.run("circles@1")
     user.sleep(run.approach + 1)
@@ -42,16 +49,15 @@ def swap(cell, user, count):
         return last.stamp - before.stamp
 
     for number in range(count):
-        if number == min(WARM_UP, count // 2):
-            level = {name: resident_megabytes(cell.pid(name)) for name in ("arm", "control", "teach")}
         old, run = run, user.run(f"circles@{2 - number % 2}")
         took = count_late("during")
         wrong += not (run.swapped and last.run == run.id and old.outcome() == "replaced")
         setpoints += stream.take()
         user.sleep(took)
         count_late("between")
-    growth = {name: resident_megabytes(cell.pid(name)) - before for name, before in level.items()}
-    return setpoints, wrong, growth, late
+        if (number + 1) % (count // STRETCHES) == 0:
+            sizes.append([resident_megabytes(pid) for pid in pids])
+    return setpoints, wrong, np.diff(sizes, axis=0), late
 
 
 def main():
@@ -75,14 +81,13 @@ def main():
         broken = violations(user.arm(), user.config(), [setpoint.q for setpoint in setpoints])
     print(f"{count} swaps: {wrong} lost or not blended; {missing} of {len(setpoints):,} setpoints missing")
     print("limits broken, jerk included:", "; ".join(broken) or "none")
-    print(
-        "memory growth:",
-        ", ".join(f"{name} {megabytes:+.1f} MB" for name, megabytes in growth.items()),
-    )
+    leaks = 1000 * np.median(growth, axis=0)
+    for name, total, leak in zip(WATCHED, growth.sum(axis=0), leaks, strict=True):
+        print(f"{name} grew by {total:.2f} MB, and by {leak:.0f} kB in the median {count // STRETCHES} swaps")
     print(
         "late ticks:", ", ".join(f"{n:.0f} of {ticks:,.0f} {when} swaps" for when, (n, ticks) in late.items())
     )
-    return int(bool(wrong or missing or broken or max(growth.values()) > GROWTH))
+    return int(bool(wrong or missing or broken or max(leaks) > LEAK))
 
 
 if __name__ == "__main__":
