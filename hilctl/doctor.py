@@ -113,7 +113,7 @@ def _scheduling(config: CellConfig) -> Iterator[Finding]:
 
 def _time_a_loop(rate: int) -> tuple[bool, list[float]]:
     """Whether this thread got real-time priority, and by how much it woke late, in rising order."""
-    if os.environ.get("HILCTL_REALTIME") != "0":
+    if realtime.wanted():
         with suppress(PermissionError):
             os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(realtime.PRIORITY))
     pacer, delays = realtime.Pacer(rate), []
@@ -128,7 +128,7 @@ def _priority(granted: bool) -> Finding:
     if granted:
         return Finding("ok", "real-time priority is granted")
     fix = "Add `USER - rtprio 99`, with your user name, to /etc/security/limits.conf, and log in again"
-    if os.environ.get("HILCTL_REALTIME") == "0":
+    if not realtime.wanted():
         fix = "Unset HILCTL_REALTIME"
     return Finding("warning", "the loops have no real-time priority, so other programs can delay them", fix)
 

@@ -28,10 +28,11 @@ def wanted() -> bool:
     return os.environ.get("HILCTL_REALTIME") != "0"
 
 
-def lock_memory() -> bool:
+def lock_memory() -> None:
     """Keep all that is loaded in memory, if that is granted. Rare code, such as the brake's, would
     otherwise be the first to be paged out, and have to come from the disk in a tick."""
-    return wanted() and ctypes.CDLL(None).mlockall(_MCL_CURRENT) == 0
+    if wanted():
+        ctypes.CDLL(None).mlockall(_MCL_CURRENT)
 
 
 def enter() -> Granted:
