@@ -10,6 +10,9 @@ from hilctl.config import CellConfig
 from hilctl.control.controller import Controller
 from hilctl.messages.arm import DescribeArm
 
+FIRST_STATE = 0.5
+"""Seconds to wait for it before answering anyone, so that a cell that is ready knows where its arm is."""
+
 
 def warm_up(_: CellConfig) -> None:
     config, arm = stand_in()
@@ -23,10 +26,10 @@ def serve(config: CellConfig, bus: Bus, name: str) -> None:
     trackers = [bus.latest("poses", tracker) for tracker in config.trackers]
     server = bus.server(name)
     patience = round(2000 / config.rate) / 1000
-    next_status = 0.0
+    next_status, wait = 0.0, FIRST_STATE
     realtime.enter()
     while True:
-        state = states.take(patience)
+        state, wait = states.take(wait), patience
         now = monotonic()
         try:
             if (setpoint := controller.tick(now, state)) is not None:
