@@ -1,4 +1,4 @@
-"""Every speed figure, each beside its peer, in about 20 minutes. Exits non-zero if a target is missed.
+"""Every speed figure, each beside its peer, in about 17 minutes. Exits non-zero if a target is missed.
 
 uv run --group peers python benchmarks/speed.py RECORDING.csv [--late-seconds 600]
 """
