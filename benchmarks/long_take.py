@@ -8,9 +8,11 @@ import os
 import sys
 
 import numpy as np
-from swaps import GROWTH, resident_megabytes
+from swaps import resident_megabytes
 
 from hilctl.drivers.sim import simulate
+
+GROWTH = 2.0  # MB
 
 
 def main():
