@@ -64,7 +64,7 @@ class Desk:
     def obey(self, command: said.Command, page: Page) -> None:
         cell, skills, spawn = self._cell, self.skills, self.notices.spawn
         question, self.question = self.question, None
-        self.notices.say()
+        self.notices.clear()
         match command:
             case said.Stop():
                 self._moving.revoked = True

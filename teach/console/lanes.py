@@ -4,7 +4,6 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from hilctl.bus import Bus
 from hilctl.errors import HilctlError, RefusedError
@@ -14,19 +13,20 @@ from hilctl.messages import Reply, Request
 log = logging.getLogger(__name__)
 
 
-class Notice(NamedTuple):
-    text: str
-    bad: bool = False
-
-
 class Notices:
-    """The last thing that the user should read."""
+    """The latest news and the latest error. They come from many threads, so neither may hide the other."""
 
     def __init__(self) -> None:
-        self.latest: Notice | None = None
+        self.news = self.error = ""
 
     def say(self, *sentences: str, bad: bool = False) -> None:
-        self.latest = Notice("\n".join(sentences), bad) if sentences else None
+        if bad:
+            self.error = "\n".join(sentences)
+        else:
+            self.news = "\n".join(sentences)
+
+    def clear(self) -> None:
+        self.news = self.error = ""
 
     @contextmanager
     def catching(self) -> Iterator[None]:

@@ -218,7 +218,7 @@ def test_an_objection_is_shown_and_run_moves_nothing(user, cell):
     user.sees("verdict", cell.preview(ref).objection[1:15])
     before = cell.status().run
     user.press(f"Run {ref}")
-    expect(user.page.locator("#notice.bad")).to_be_visible()
+    expect(user.page.locator("#error")).to_be_visible()
     assert cell.status().run == before
 
 
@@ -249,12 +249,24 @@ def test_a_fault_is_shown_as_text_and_recovered(user, cell):
     assert cell.status().fault is None
 
 
-def test_a_tab_that_closes_keeps_its_take_and_leaves_the_arm_holding(up, cell):
+def test_an_error_and_later_news_are_both_shown_until_dismissed(up, user, cell):
+    with another_tab(up) as send:
+        send("Speed", speed="fast")
+        user.sees("error", "no command")
+    cell.record("elsewhere", seconds=0.2, countdown=0)
+    user.sees("notice", "Kept elsewhere@1")
+    user.sees("error", "no command")
+    user.page.locator("#error button").click()
+    expect(user.page.locator("#cards > :visible")).to_have_count(0)
+
+
+def test_a_tab_that_closes_keeps_its_take_and_leaves_the_arm_holding(up, user, cell):
     with another_tab(up) as send:
         send("Record", name="left")
         until(lambda: cell.ask(GetTake()).name == "left" and cell.ask(GetTake()).samples)
         assert cell.status().mode == "guide"
-    until(lambda: cell.ask(GetTake()).saved == "left@1" and cell.status().mode == "hold")
+    user.sees("notice", "Kept left@1")
+    until(lambda: cell.status().mode == "hold")
 
 
 def test_a_tab_that_closes_ends_only_its_own_guiding(up, user, cell):
@@ -263,7 +275,7 @@ def test_a_tab_that_closes_ends_only_its_own_guiding(up, user, cell):
         user.sees("mode", "Guiding")
         with another_tab(up) as bystander:
             bystander("Speed", speed="fast")
-            user.sees("notice", "no command")
+            user.sees("error", "no command")
         cell.sleep(0.3)
         assert cell.status().mode == "guide"
     user.sees("mode", "Holding")

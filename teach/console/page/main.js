@@ -72,7 +72,8 @@ const clicks = {
   clear: () => send("ClearObstacles"),
   yes: () => send("Answer", { question: state.question.id, yes: true }),
   no: () => send("Answer", { question: state.question.id, yes: false }),
-  dismiss: () => send("Dismiss"),
+  "dismiss-error": () => send("Dismiss"),
+  "dismiss-notice": () => send("Dismiss"),
 };
 const inputs = {
   source: () => render(state),

@@ -108,7 +108,7 @@ function renderHeader(state) {
   write("force", `Force ${status.force} N`);
 }
 
-function renderCards({ status, trouble, recovering, question, notice }) {
+function renderCards({ status, trouble, recovering, question, error, notice }) {
   show("offline", false);
   show("fault", status.fault || trouble.length);
   write("fault-title", status.fault ? "The arm has stopped on a fault" : "Part of the cell is down");
@@ -117,9 +117,10 @@ function renderCards({ status, trouble, recovering, question, notice }) {
   $("recover").disabled = recovering;
   show("question", question);
   write("question-text", sentence(question?.text ?? ""));
+  show("error", error);
+  write("error-text", sentence(error));
   show("notice", notice);
-  write("notice-text", sentence(notice?.text ?? ""));
-  $("notice").classList.toggle("bad", Boolean(notice?.bad));
+  write("notice-text", sentence(notice));
 }
 
 function renderTeach(state, idle) {
