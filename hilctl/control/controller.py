@@ -58,7 +58,7 @@ class Controller:
             move.update(now, law.tool)
             law.lost[0] = move.lost
             cause = law.step(move.stretch.arrays)
-            if cause is None and move.arrived(law.resting) and law.keeps_up:
+            if cause is None and move.arrived(law) and law.keeps_up:
                 self._after_stretch(move)
         else:
             self._prepare_without_model(now)

@@ -99,6 +99,11 @@ class Law:
         return float(self._still.item() * self._period)
 
     @property
+    def yielding(self) -> float:
+        """From 0 to 1, how far the motion has given way to a hand."""
+        return float(self._t["senses"]["yielding"])
+
+    @property
     def at_rest(self) -> bool:
         """Whether the smoothed setpoint has come to rest too."""
         return bool(self._still.item() > self._t["output"]["window"])
@@ -111,7 +116,7 @@ class Law:
     def report(self, status: Status) -> None:
         status.load = float(self._t["load"]["weight"]) / GRAVITY
         if self.task in (Task.RUN, Task.TELEOP):
-            status.yielding = float(self._t["senses"]["yielding"])
+            status.yielding = self.yielding
             status.limit = name_of(int(self._t["reference"]["limit"]))
         elif self.task is Task.BRAKE and status.ticks and not self.at_rest:
             status.stage = "stopping"

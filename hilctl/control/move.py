@@ -8,6 +8,7 @@ from hilctl.arms.arm import Arm
 from hilctl.control.course import JOINTS
 from hilctl.control.following import Follower
 from hilctl.control.gripper import Gripper
+from hilctl.control.law import Law
 from hilctl.errors import InputError
 from hilctl.messages.control import Adjust, Execute, GripEvent, Leg, Status
 from hilctl.messages.packing import unpack
@@ -111,19 +112,18 @@ class Move:
     def _wait_for_gripper(self, by_phase: float) -> None:
         self._gripping, self.stretch.state["ceiling"] = True, max(by_phase, self.stretch.phase.item())
 
-    def arrived(self, resting: float) -> bool:
-        """Whether the present stretch is over, given for how long the reference has been at rest."""
+    def arrived(self, law: Law) -> bool:
+        """Whether the present stretch is over: the model says so, or a limit has stopped it at its end."""
         if self._gripping or self.lost:
             return False
         if self.stretch.done.item():
             return True
-        if resting < RESTING_TIME:
-            return False
         state = self.stretch.state
-        short_by = max(abs(state["error"]).max(), abs(state["obstacles"]["detour"]).max())
-        return bool(
-            state["phase"] >= max(state["stop"], state["plan"]["arrival"]) and short_by < RESTING_ERROR
-        )
+        if law.resting < RESTING_TIME or state["phase"] < max(state["stop"], state["plan"]["arrival"]):
+            return False
+        if state["periodic"] and not law.yielding:  # it has no goal to fall short of
+            return True
+        return bool(max(abs(state["error"]).max(), abs(state["obstacles"]["detour"]).max()) < RESTING_ERROR)
 
     def adjust(self, request: Adjust) -> None:
         """All of it or, if any part is wrong, none."""

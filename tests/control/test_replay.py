@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from motions_on_arm import begin, cell_with, figure_of_eight, off_path, through, watch
-from skills import circles, distance
+from skills import DOWN, circles, distance
 
 import hilctl
 
@@ -97,6 +97,27 @@ def test_a_rhythm_also_ends_where_an_obstacle_keeps_it_off_its_path():
         cell.adjust(obstacles=[(*(end := model.path.position[-1] + 0.001), 0.01)])
         assert run.wait(timeout=6) == "finished"
         assert distance(cell.pose(), end) > 0.01
+
+
+def test_a_rhythm_also_ends_where_an_obstacle_presses_it_against_a_limit():
+    with cell_with(table=0.0) as cell:
+        model = hilctl.RhythmicDMP.fit(circles(np.r_[0.45, 0, 0.025, DOWN], period=2.0, radius=0.05))
+        run = cell.run(model, cycles=1)
+        cell.sleep(run.approach + 0.8)
+        cell.adjust(obstacles=[(*model.path.position[-1] + (0, 0, 0.01), 0.038)])
+        assert run.wait(timeout=40) == "finished"
+        assert cell.pose()[2] == pytest.approx(0, abs=0.001)
+
+
+def test_a_rhythm_that_is_held_aside_at_its_end_waits_for_the_hand():
+    with cell_with() as cell:
+        model = hilctl.RhythmicDMP.fit(circles(cell.pose(), period=2.0, radius=0.05))
+        run = begin(cell, model, 1.9, cycles=1)
+        cell.hand.push([0, 0, 0.015], 0.2, release=False)
+        assert run.wait(timeout=10) == "running"
+        cell.hand.release()
+        assert run.wait(timeout=5) == "finished"
+        assert distance(cell.pose(), model.path.position[-1]) < 0.003
 
 
 def test_a_goal_that_an_obstacle_would_keep_the_tool_from_is_refused():
