@@ -65,10 +65,11 @@ def _running(cell: Cell, config: CellConfig, machine: str | None) -> Iterator[Fi
         yield Finding("problem", f"the arm has a fault: {status.fault}", "Run `hilctl recover`")
     else:
         yield Finding("ok", f"the arm answers, in {status.mode} mode")
-    with suppress(KeyError, ProcessLookupError):
+    with suppress(KeyError, ProcessLookupError, FileNotFoundError):
         control = processes["control"]
         if control.state == "running" and control.machine == machine:  # elsewhere, its pid means nothing
             yield _priority(os.sched_getparam(control.pid).sched_priority > 0)
+            yield _memory(realtime.has_locked_memory(control.pid))
     late = f"{status.late_ticks:,} of {status.ticks:,} ticks were late"
     yield (
         Finding("warning", late, _QUIETER)
@@ -99,6 +100,7 @@ def _scheduling(config: CellConfig) -> Iterator[Finding]:
     with ThreadPoolExecutor(1) as own_thread:
         granted, delays = own_thread.submit(_time_a_loop, config.rate).result()
     yield _priority(granted)
+    yield _memory(realtime.may_lock_memory())
     usual, worst = delays[int((1 - _LATE_SHARE) * len(delays))], delays[-1]
     what = f"a {config.rate} Hz loop wakes up to {1000 * worst:.2f} ms late (99%: {1000 * usual:.2f} ms)"
     if worst >= config.watchdog:
@@ -127,10 +129,21 @@ def _time_a_loop(rate: int) -> tuple[bool, list[float]]:
 def _priority(granted: bool) -> Finding:
     if granted:
         return Finding("ok", "real-time priority is granted")
-    fix = "Add `USER - rtprio 99`, with your user name, to /etc/security/limits.conf, and log in again"
+    what = "the loops have no real-time priority, so other programs can delay them"
+    return Finding("warning", what, _how_to_grant("rtprio 99"))
+
+
+def _memory(granted: bool) -> Finding:
+    if granted:
+        return Finding("ok", "locking memory is granted")
+    what = "the loops cannot lock their memory, so a tick may have to wait for the disk"
+    return Finding("warning", what, _how_to_grant("memlock unlimited"))
+
+
+def _how_to_grant(limit: str) -> str:
     if not realtime.wanted():
-        fix = "Unset HILCTL_REALTIME"
-    return Finding("warning", "the loops have no real-time priority, so other programs can delay them", fix)
+        return "Unset HILCTL_REALTIME"
+    return f"Add `USER - {limit}`, with your user name, to /etc/security/limits.conf, and log in again"
 
 
 def _idle_tracker(bus: Bus, config: CellConfig, name: str) -> Iterator[Finding]:

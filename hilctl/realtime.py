@@ -14,7 +14,7 @@ import zmq
 from hilctl.bus.sockets import THREAD_PREFIX, open_socket
 
 PRIORITY = 80
-_MCL_CURRENT = 1
+_MCL_CURRENT, _MCL_ONFAULT = 1, 4
 _LEAST_REST = 0.25
 """Of a period. Even a late loop rests, or its next state would overtake the answer to its last."""
 
@@ -33,6 +33,18 @@ def lock_memory() -> None:
     otherwise be the first to be paged out, and have to come from the disk in a tick."""
     if wanted():
         ctypes.CDLL(None).mlockall(_MCL_CURRENT)
+
+
+def may_lock_memory() -> bool:
+    """Tries it on this process, without reading anything in, and undoes it."""
+    libc = ctypes.CDLL(None)
+    granted = wanted() and libc.mlockall(_MCL_CURRENT | _MCL_ONFAULT) == 0
+    libc.munlockall()
+    return granted
+
+
+def has_locked_memory(pid: int) -> bool:
+    return int(Path(f"/proc/{pid}/status").read_text().partition("VmLck:")[2].split()[0]) > 0
 
 
 def enter() -> Granted:

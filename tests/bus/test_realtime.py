@@ -22,6 +22,13 @@ raised = sorted(
 )
 print(json.dumps([granted.fifo, raised, sorted(os.sched_getaffinity(0)), gc.isenabled()]))
 """
+LOCK = """
+import json, os
+from hilctl import realtime
+tried = realtime.may_lock_memory(), realtime.has_locked_memory(os.getpid())
+realtime.lock_memory()
+print(json.dumps([*tried, realtime.has_locked_memory(os.getpid())]))
+"""
 
 
 def enter(setting, kernel="as it is"):
@@ -46,11 +53,11 @@ def test_only_the_loop_and_the_streams_thread_are_raised_where_that_is_allowed()
 def test_memory_is_locked_where_that_is_wanted_and_allowed(setting):
     attempt = "import ctypes; exit(ctypes.CDLL(None).mlockall(1))"
     allowed = subprocess.run([sys.executable, "-c", f"import hilctl.realtime; {attempt}"]).returncode == 0
-    lock = "from hilctl import realtime; realtime.lock_memory(); print(open('/proc/self/status').read())"
-    status = subprocess.check_output(
-        [sys.executable, "-c", lock], env=os.environ | {"HILCTL_REALTIME": setting}
+    said = subprocess.check_output(
+        [sys.executable, "-c", LOCK], env=os.environ | {"HILCTL_REALTIME": setting}
     )
-    assert (int(status.partition(b"VmLck:")[2].split()[0]) > 0) == (allowed and setting == "1")
+    expected = allowed and setting == "1"
+    assert json.loads(said) == [expected, False, expected]
 
 
 def test_the_pacer_keeps_its_grid_and_skips_what_it_missed(monkeypatch):

@@ -68,4 +68,5 @@ def test_a_machine_that_stalls_past_the_watchdog_is_a_problem(run, monkeypatch):
     status, text = run(SIM, watchdog=0.015)
     assert status == 1
     assert "would trip the 15 ms watchdog" in text
+    assert "cannot lock their memory" in text
     assert "Unset HILCTL_REALTIME" in text
