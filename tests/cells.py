@@ -10,6 +10,7 @@ For a cell that a module's tests share, pass a folder from `tmp_path_factory`, a
 """
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -23,6 +24,7 @@ from hilctl.bus import Bus
 from hilctl.messages.supervisor import GetProcesses
 
 HILCTL = [str(Path(sys.executable).with_name("hilctl"))]
+KERNEL_LOG = {"NUMBA_DEBUG_CACHE": "1", "PYTHONUNBUFFERED": "1"}
 
 
 def until(condition, seconds=30.0):
@@ -51,6 +53,17 @@ class Cell:
     def wait_for(self, text, seconds=240.0):
         until(lambda: text in self.output() or self.process.poll() is not None, seconds)
         assert text in self.output(), self.output()
+
+    def watch_kernels(self):
+        """Give `running_cell` the `env` KERNEL_LOG, and `ready=False`. Returns when the cell is ready."""
+        until(lambda: self.bus.running("arm") or self.process.poll() is not None, 240)
+        self._before_the_arm = self.output()
+        assert "[cache]" in self._before_the_arm
+        self.wait_for("The cell is ready")
+
+    def late_kernels(self):
+        """Those that any process has compiled or loaded since the driver took the arm."""
+        return re.findall(r"\[cache\].*", self.output().removeprefix(self._before_the_arm))
 
     def pid(self, name):
         return self.bus.ask(GetProcesses())[name].pid

@@ -1,14 +1,13 @@
-from cells import running_cell, until
+from cells import KERNEL_LOG, running_cell, until
 from skills import circles, reach
 
 import hilctl
 
 
 def test_no_process_compiles_or_loads_a_kernel_once_the_driver_has_the_arm(home):
-    with running_cell(home, "sim-mocap", env={"NUMBA_DEBUG_CACHE": "1"}, ready=False) as up:
-        until(lambda: up.bus.running("arm"), 240)
-        before, cell = up.output(), hilctl.connect()
-        assert "[cache]" in before
+    with running_cell(home, "sim-mocap", env=KERNEL_LOG, ready=False) as up:
+        up.watch_kernels()
+        cell = hilctl.connect()
         start = cell.pose()
         cell.import_demo(reach(start, seconds=4.0), "reach")
         cell.import_demo(circles(start), "circles")
@@ -29,4 +28,4 @@ def test_no_process_compiles_or_loads_a_kernel_once_the_driver_has_the_arm(home)
         cell.run("take")
         cell.home()
         cell.close()
-        assert "[cache]" not in up.output().removeprefix(before)
+        assert up.late_kernels() == []

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cells import running_cell, until
+from cells import KERNEL_LOG, running_cell, until
 
 import hilctl
+from hilctl.client import Cell
 from hilctl.errors import FaultError
 
 pytestmark = pytest.mark.ur
@@ -25,10 +26,11 @@ def lab(tmp_path_factory, shared_emulator):
     (file := folder / "ur.toml").write_text(
         shipped.replace("watchdog = 0.016", "watchdog = 2").replace('"none"', '"2f-85"')
     )
-    with (
-        running_cell(folder / "home", file, "--host", emulator.host) as processes,
-        hilctl.connect(processes.home) as cell,
-    ):
+    with running_cell(
+        folder / "home", file, "--host", emulator.host, env=KERNEL_LOG, ready=False
+    ) as processes:
+        processes.watch_kernels()
+        cell = Cell(processes.bus)
         t = np.linspace(0, 1.2, 50)
         turn = np.pi * (1 - np.cos(np.pi * t / t[-1]))
         loop = cell.status().position + 0.03 * np.column_stack([np.sin(turn), 1 - np.cos(turn), 0 * t])
@@ -76,6 +78,11 @@ def test_it_grasps_and_lets_go(lab):
     status = cell.gripper("close")
     assert status.grasping and status.gripper == pytest.approx(0.06, abs=0.001)
     assert not cell.gripper("open").grasping
+
+
+def test_none_of_that_compiled_or_loaded_a_kernel(lab):
+    _, processes, _ = lab
+    assert processes.late_kernels() == []
 
 
 def cut(emulator, processes):

@@ -8,7 +8,7 @@ from importlib.resources import files
 
 import numpy as np
 import pytest
-from cells import running_cell, until
+from cells import KERNEL_LOG, running_cell, until
 from franka_rig import ARM, CARTESIAN_REFLEX, WATCHDOG
 
 from hilctl import DMP, Trajectory
@@ -25,7 +25,9 @@ def up(server, tmp_path_factory):
     shipped = files("hilctl.configs").joinpath("franka.toml").read_text()
     (path := folder / "franka.toml").write_text(shipped.replace("watchdog = 0.015", f"watchdog = {WATCHDOG}"))
     server.start_at(ARM.home)
-    with running_cell(folder / "home", path, "--host", server.host, env={"HILCTL_REALTIME": "1"}) as up:
+    env = KERNEL_LOG | {"HILCTL_REALTIME": "1"}
+    with running_cell(folder / "home", path, "--host", server.host, env=env, ready=False) as up:
+        up.watch_kernels()
         yield up
 
 
@@ -48,7 +50,7 @@ def stands_still(robot, before):
     assert after.fastest < 0.05
 
 
-def test_a_motion_is_taught_run_held_swapped_and_ends_in_a_grasp_with_no_limit_tripped(cell, server):
+def test_a_motion_is_taught_run_held_swapped_and_ends_in_a_grasp_with_no_limit_tripped(up, cell, server):
     start, offset = np.array(cell.pose()[:3]), np.array([0.06, 0.1, -0.04])
     before = server.look()
     take = cell.record("reach", countdown=0)
@@ -84,6 +86,7 @@ def test_a_motion_is_taught_run_held_swapped_and_ends_in_a_grasp_with_no_limit_t
     assert (status.gripper, status.grasping) == (pytest.approx(0.04), True)
     assert not cell.gripper("open").grasping
     assert server.look().trips == []
+    assert up.late_kernels() == []
 
 
 def test_doctor_leaves_the_running_cell_alone_and_payload_weighs_its_load(
@@ -107,6 +110,7 @@ def test_doctor_leaves_the_running_cell_alone_and_payload_weighs_its_load(
     assert "1.53 kg (+0.80 kg)" in hilctl("payload")[1]
     assert server.look().load[0] == pytest.approx(0.8, abs=0.01)
     assert server.look().trips == []
+    assert up.late_kernels() == []
 
 
 @contextmanager
