@@ -7,6 +7,7 @@ It exits non-zero if `hilctl stop` or `hilctl status` misses its target.
 
 import argparse
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -16,12 +17,15 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from lengthening import repeated
+from stopwatch import seconds
 
 import hilctl
+from hilctl.calibration.solve import solve
 from hilctl.client import connect
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from cells import HILCTL, running_cell
+from tracker_sessions import session_with_a_bad_pose
 
 REPEATS = 3
 PROMPT_REPEATS, PROMPT_TARGET = 21, 4
@@ -46,17 +50,12 @@ OTHERS = [
     "doctor",
     "--help",
 ]
+SETTING_UP = ["keys", "home", "payload", "record take --seconds 0.1 --countdown 0", "teleop"]
 SCRIPT = """import hilctl, numpy
 model = hilctl.DMP.fit(hilctl.read_demo({recording!r}))
 model.start().step(numpy.eye(4), numpy.zeros(6), 0.001)
 model.rollout()
 """
-
-
-def seconds(job):
-    began = time.perf_counter()
-    job()
-    return time.perf_counter() - began
 
 
 def report(what, first, *later):
@@ -138,6 +137,27 @@ def with_a_cell(recording, folder):
     return map(median, zip(*laps, strict=True))
 
 
+def first_calibration_pose(env):
+    """The rest of a calibration is the time that a person takes, and the solving."""
+    began, command = time.perf_counter(), [*HILCTL, "calibrate", "wand", "--no-guide"]
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as calibrating:
+        next(line for line in calibrating.stdout if line.startswith(b"Pose 1"))
+        took = time.perf_counter() - began
+        calibrating.send_signal(signal.SIGTERM)
+        calibrating.communicate()
+    return took
+
+
+def with_a_tracker(folder):
+    with running_cell(folder / "home", "sim-mocap", env=just_installed(folder)) as up:
+        time_each(commands(SETTING_UP, None, up.env, folder))
+        report(
+            "hilctl calibrate, to its first pose",
+            *(first_calibration_pose(up.env) for _ in range(1 + REPEATS)),
+        )
+    time_each({"solving a calibration of 15 poses": partial(solve, *session_with_a_bad_pose(0, bad=3))})
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("recording", type=Path, help="a pose recording within the FR3's reach")
@@ -148,6 +168,8 @@ def main():
         without_a_cell(recording, Path(one))
         print("With a cell")
         bare, stop, status = with_a_cell(recording, Path(other))
+        print("With a cell that has a tracker")
+        with_a_tracker(Path(other))
     print(f"Whole process, median of {PROMPT_REPEATS}; importing zmq and msgpack takes {1000 * bare:.0f} ms:")
     for name, whole in (("stop", stop), ("status", status)):
         print(f"  {name:<8}{1000 * whole:5.0f} ms: {whole / bare:.2f} times (target {PROMPT_TARGET})")

@@ -6,7 +6,6 @@ uv run --group peers python benchmarks/compute.py RECORDING.csv
 import argparse
 import gc
 import sys
-import time
 import tracemalloc
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,6 +18,7 @@ from lengthening import repeated
 from movement_primitives.dmp import CartesianDMP
 from movement_primitives.dmp._dmp import DMP_STEP_FUNCTIONS
 from spatialmath import SE3
+from stopwatch import seconds
 
 import hilctl
 from hilctl.cellfile import load_cell
@@ -41,9 +41,7 @@ def race(*contestants, rounds=ROUNDS):
     for lap, i in np.ndindex(times.shape):
         work = contestants[i]()
         gc.collect()
-        start = time.perf_counter()
-        work()
-        times[lap, i] = time.perf_counter() - start
+        times[lap, i] = seconds(work)
     return np.median(times[1:], axis=0)
 
 
@@ -172,8 +170,8 @@ def growth(recording, folder):
     """Rows of: what, and how its time and its memory grow from a 1-minute take to a 10-minute one."""
     with simulate("sim") as cell:
 
-        def jobs(seconds):
-            take, file = repeated(recording, seconds), folder / f"{seconds}.csv"
+        def jobs(length):
+            take, file = repeated(recording, length), folder / f"{length}.csv"
             model = hilctl.PMDS.fit(take)
             assert cell.preview(model).objection is None
             return {
@@ -216,7 +214,7 @@ def main():
             f"{what}: {times}, {peers / ours:.1f} times faster" + f" (target {least})" * bool(least),
         )
     short, long = race(
-        *(our_steps(hilctl.PMDS.fit(repeated(recording, seconds))) for seconds in (5, 600)), rounds=41
+        *(our_steps(hilctl.PMDS.fit(repeated(recording, length))) for length in (5, 600)), rounds=41
     )
     report(long / short < 1.2, f"a step of a 10-minute model costs {long / short:.2f} times a 5-second one's")
     with TemporaryDirectory() as folder:

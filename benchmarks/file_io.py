@@ -6,11 +6,11 @@ uv run python benchmarks/file_io.py [--minutes 10]
 import argparse
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial.transform import Rotation
+from stopwatch import seconds
 
 from hilctl import Trajectory, read_demo, write_demo
 from hilctl.teach.library import Library
@@ -19,9 +19,9 @@ TARGET = 3.0
 """Import takes less than this many times `numpy.loadtxt`."""
 
 
-def motion(seconds: float) -> Trajectory:
+def motion(duration: float) -> Trajectory:
     """A 1 kHz take with every channel, noisy so that it compresses no better than a real one."""
-    t = np.arange(round(seconds * 1000)) / 1000
+    t = np.arange(round(duration * 1000)) / 1000
     rng = np.random.default_rng(0)
     waves = 0.3 * np.sin(np.outer(t, rng.uniform(0.2, 2, 20))) + rng.normal(0, 1e-4, (len(t), 20))
     position, turns, joints, gripper, wrench = np.split(waves, [3, 6, 13, 14], axis=1)
@@ -31,12 +31,7 @@ def motion(seconds: float) -> Trajectory:
 
 def best(*jobs, repeats=3):
     """The least time that each job takes. They take turns, so that they meet the same load."""
-    times = np.empty((repeats, len(jobs)))
-    for repeat, i in np.ndindex(times.shape):
-        start = time.perf_counter()
-        jobs[i]()
-        times[repeat, i] = time.perf_counter() - start
-    return times.min(axis=0)
+    return np.min([[seconds(job) for job in jobs] for _ in range(repeats)], axis=0)
 
 
 def import_ratio(folder: Path, library: Library, label: str, header: str, columns: list) -> float:
