@@ -2,6 +2,7 @@
 
 import math
 import re
+import select
 import socket
 import sys
 from contextlib import closing
@@ -71,7 +72,14 @@ def cell(emulator, name="ur", **arm):
     return replace(config, watchdog=WATCHDOG, arm=replace(config.arm, **arm))
 
 
-def test_it_conforms_and_leaves_the_robot_free(emulator):
+def test_it_conforms_and_leaves_the_robot_free(emulator, monkeypatch):
+    def read_in_step(driver, now, read=URDriver.read):
+        """The suite counts time in cycles, so it must not go on while the emulator or the worker stalls."""
+        if driver._silence == 3:
+            select.select([driver._session._link], [], [], WATCHDOG)
+        return read(driver, now)
+
+    monkeypatch.setattr(URDriver, "read", read_in_step)
     findings = list(check_driver(cell(emulator, options={"gripper": "2f-85"})))
     assert [finding.level for finding in findings] == ["ok"] * len(CHECKS), findings
     assert emulator.dashboard.safety_mode() == "NORMAL" and not emulator.dashboard.has_program()
@@ -87,6 +95,9 @@ def test_force_slider_and_payload_come_from_the_robot(emulator):
             (0, 0, 0.15),
             0.9,
         )
+        # The worker obeys in order, so once the arm has moved, the tare cannot swallow the press.
+        rig.move(0.005, 0.1)
+        rig.until(lambda: abs(rig.state.q - rig.q).max() < 1e-3)
         emulator.hand.press([20, 0, 0])
         emulator.emulate("slider 40")
         rig.until(lambda: abs(wrench() - [20, 0, 0, 0, 0, 0]).max() < 0.7 and rig.state.speed_scale == 0.4)
