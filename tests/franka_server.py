@@ -19,7 +19,7 @@ from franka_sim import mujoco_franka_sim
 from franka_sim.franka_protocol import ConnectStatus, RobotMode
 from franka_sim.franka_sim_server import FrankaSimServer
 
-LOCKSTEP = float(os.environ.get("FRANKA_LOCKSTEP", "0.25"))
+LOCKSTEP = float(os.environ.get("FRANKA_LOCKSTEP", "0.45"))
 """Seconds for which a cycle waits for its command. After one such wait, cycles are lost at 1 kHz."""
 HALF = 0.5**0.5
 FLANGE = np.array([[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0.107], [0, 0, 0, 1]])

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from cells import until
 from devices import loopback
-from franka_rig import ARM, CARTESIAN_REFLEX
+from franka_rig import ARM, CARTESIAN_REFLEX, WATCHDOG
 from scipy.spatial.transform import Rotation
 
 from hilctl.cellfile import load_cell
@@ -33,11 +33,11 @@ USER_STOPPED = 5
 
 
 class Loop:
-    """Stands in for control."""
+    """Stands in for control, in step with the robot's clock."""
 
-    def __init__(self, config):
+    def __init__(self, robot, config):
         self.host = ArmHost(config)
-        self.seq, self.now, self.pacer = 0, 0.0, Pacer(1000)
+        self.seq, self.now, self.pacer = 0, 0.0, robot.pacer(1000)
         self.state = self.host.step(0.0, None)
         self.q = self.state.q
 
@@ -87,7 +87,7 @@ def priority(server):
 
 @pytest.fixture
 def loop(robot):
-    with closing(Loop(robot.config())) as loop:
+    with closing(Loop(robot, robot.config())) as loop:
         yield loop
 
 
@@ -102,9 +102,7 @@ def holds_after_recovery(loop, robot):
 
 def test_it_passes_the_conformance_suite(robot, monkeypatch):
     monkeypatch.setattr("hilctl.drivers.conformance.Pacer", robot.pacer)
-    config = robot.config()
-    config.watchdog = 0.3
-    findings = list(check_driver(config))
+    findings = list(check_driver(robot.config()))
     assert [finding.level for finding in findings] == ["ok"] * len(CHECKS), findings[-1]
     assert robot.look().trips == []
 
@@ -191,7 +189,7 @@ def test_a_hand_cannot_take_a_joint_into_its_limits(robot, joint, torque):
     start, end = list(ARM.home), ARM.joints[joint].upper
     start[joint] = end - 0.6
     robot.start_at(start)
-    with closing(Loop(robot.config(gripper=False))) as loop:
+    with closing(Loop(robot, robot.config(gripper=False))) as loop:
         robot.turn(joint, torque)
         loop.until(lambda state: state.fault or state.q[joint] > end - MARGIN, guide=True)
         state = loop.run(0.3, guide=True)
@@ -203,7 +201,7 @@ def test_a_hand_cannot_take_a_joint_into_its_limits(robot, joint, torque):
 def test_a_joint_that_starts_near_its_limit_is_not_pushed_out(robot):
     start = [ARM.joints[0].upper - 0.03, *ARM.home[1:]]
     robot.start_at(start)
-    with closing(Loop(robot.config(gripper=False))) as loop:
+    with closing(Loop(robot, robot.config(gripper=False))) as loop:
         assert loop.run(0.2, guide=True).q == pytest.approx(start, abs=1e-3)
 
 
@@ -277,15 +275,14 @@ def test_the_servers_limits_are_really_enforced(loop, robot):
 
 
 def test_a_frozen_link_is_noticed_before_libfranka_does_and_the_arm_does_not_resume(robot):
-    config = robot.config(gripper=False)
-    config.watchdog = 0.2
-    with closing(Loop(config)) as loop:
+    with closing(Loop(robot, robot.config(gripper=False))) as loop:
         dq = loop.speed_up()
         with robot.frozen():
-            first = loop.seq
+            first, loop.pacer = loop.seq, Pacer(1000)  # the robot's clock stands
             state = loop.until(lambda state: state.fault, dq=dq)
+        loop.pacer = robot.pacer(1000)
         assert "is frozen" in state.fault
-        assert loop.seq - first <= 210
+        assert loop.seq - first <= 1000 * WATCHDOG + 10
         loop.run(0.3, dq=dq)
         assert robot.look().q == pytest.approx(state.q, abs=0.03)
         holds_after_recovery(loop, robot)
@@ -294,7 +291,7 @@ def test_a_frozen_link_is_noticed_before_libfranka_does_and_the_arm_does_not_res
 def test_a_stalled_loop_does_not_leave_the_tracker_pushing(robot):
     config = robot.config(gripper=False)
     config.watchdog = 0.2
-    with closing(Loop(config)) as loop:
+    with closing(Loop(robot, config)) as loop:
         loop.speed_up()
         robot.wait(0.6)
         assert "stalled" in loop.step().fault
