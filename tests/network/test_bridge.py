@@ -58,11 +58,11 @@ class Rig(ExitStack):
                 for name, bus in self.buses.items()
             },
         )
-        self.control, self.paused = Control(), threading.Event()
+        self.control, self.paused, self.resting = Control(), threading.Event(), threading.Event()
         server = self.buses["arm"].server("control")
         self.keep(lambda: server.serve(self.control, 0.01))
         hub = self.enter_context(closing(HubBridge(self.config, self.buses["arm"], "arm")))
-        self.keep(lambda: time.sleep(0.01) if self.paused.is_set() else hub.turn())
+        self.keep(lambda: (self.resting.set() or time.sleep(0.01)) if self.paused.is_set() else hub.turn())
 
     def dial(self, **changes):
         config = msgspec.structs.replace(self.config, **changes)
@@ -110,7 +110,7 @@ def test_of_what_was_held_up_on_the_way_only_the_stop_is_carried_out(rig, monkey
     rig.dial()
     until(rig.linked)
     rig.paused.set()
-    time.sleep(0.05)
+    until(rig.resting.is_set)
     with ThreadPoolExecutor(2) as askers:
         for asked in [askers.submit(rig.buses["desk"].ask, request) for request in (Stop(), Guide())]:
             assert isinstance(asked.exception(), NoAnswerError)
