@@ -65,7 +65,7 @@ def readable(sock):
 
 
 class Motive(Server):
-    """NatNet 3.0 over unicast. With `replay`, it sends those packets in place of frames of its own."""
+    """NatNet 3.0 over unicast. With `replay`, it sends what that deque holds in place of its own frames."""
 
     kind = socket.SOCK_DGRAM
 
@@ -87,8 +87,10 @@ class Motive(Server):
                 elif request[0] == 4:
                     self.socket.sendto(self._descriptions or self._describe(), client := sender)
             elif client and self.streaming:
-                for packet in [self._frame()] if self._replay is None else itertools.islice(self._replay, 8):
-                    self.socket.sendto(packet, client)
+                if self._replay is None:
+                    self.socket.sendto(self._frame(), client)
+                while self._replay:
+                    self.socket.sendto(self._replay.popleft(), client)
 
     def _describe(self):
         bodies = [

@@ -1,5 +1,6 @@
 import struct
 import time
+from collections import deque
 from importlib.util import find_spec
 
 import numpy as np
@@ -82,11 +83,14 @@ def test_a_real_natnet_capture_goes_through_the_real_client(home, data):
     info[278:283] = bytes(5)  # the multicast group that it announces
     packets = [p for p in servers.udp_payloads((folder / "traffic.pcapng").read_bytes()) if p[:2] == b"\7\0"]
     descriptions = (folder / "modeldef_packet_v3.bin").read_bytes()
+    replay = deque()
     with (
-        servers.Motive({}, info=info, descriptions=descriptions, replay=iter(packets)) as server,
+        servers.Motive({}, info=info, descriptions=descriptions, replay=replay) as server,
         LiveRig(home, "optitrack", "127.0.0.1", port=server.port) as rig,
     ):
-        rig.until(lambda _: sum(bool(poses.bodies) for poses in rig.frames) >= 518)
+        for sent in range(0, 518, 37):  # no more at once than the socket of a stalled client holds
+            replay.extend(packets[sent : sent + 37])
+            rig.until(lambda _, sent=sent: sum(bool(poses.bodies) for poses in rig.frames) >= sent + 37)
     bodies = [poses.bodies["RaceQuad"] for poses in rig.frames if poses.bodies]
     assert len(packets) == len(bodies) == 518
     for packet, body in zip(packets, bodies, strict=True):
