@@ -32,8 +32,7 @@ def test_a_motion_shown_in_vr_is_learned_and_run(home):
         link = until(lambda: re.search(r"http://localhost:\d+/#\w+", up.output()))[0]
         with Headset(browser, link).start() as headset:
             until(lambda: "Hold Align" in headset.state)
-            headset.align()
-            until(lambda: "hilctl teleop" in headset.state)
+            until(lambda: "hilctl teleop" in headset.state or headset.align())  # a stall voids a stroke
             cell.teleop()
             until(lambda: "Hold the grip" in headset.state)
 

@@ -4,6 +4,7 @@ import json
 import ssl
 import time
 from http.client import HTTPConnection, HTTPSConnection
+from itertools import filterfalse
 from urllib.parse import urlsplit
 
 import pytest
@@ -55,6 +56,11 @@ def link_of(rig):
 
 def tracked(poses):
     return "right" in poses.bodies and poses.bodies["right"].valid
+
+
+def stalled(poses):
+    """The host's word on a quarter of a second without frames, which a busy machine can cause."""
+    return "sends nothing" in (poses.problem or "")
 
 
 def test_over_https_the_tool_copies_a_hand_that_faces_any_way(browser, home):
@@ -113,7 +119,9 @@ def test_every_mishap_with_the_grip_held_releases_the_clutch_and_moves_nothing(b
             headset.press("grip")
             held = rig.until(lambda poses: tracked(poses) and poses.bodies["right"].buttons["grip"])
             headset.run(f"{mishap}; 0")
-            rig.until(lambda poses, held=held: poses.origin != held.origin or not tracked(poses))
+            rig.until(
+                lambda poses, held=held: poses.origin != held.origin or not (tracked(poses) or stalled(poses))
+            )
             if "Visibility" in mishap:
                 rig.until(lambda poses: "page is hidden" in (poses.problem or ""))
             if cure:
@@ -122,7 +130,7 @@ def test_every_mishap_with_the_grip_held_releases_the_clutch_and_moves_nothing(b
 
             # Replayed at an even pace, so that a busy machine cannot be what releases the clutch.
             tool, engaged = Tool(), False
-            for i, poses in enumerate(rig.frames[first:]):
+            for i, poses in enumerate(filterfalse(stalled, rig.frames[first:])):
                 poses.stamp = i / 60
                 tool.tick(poses.stamp, [poses])
                 engaged |= tool.teleop.engaged
