@@ -51,6 +51,7 @@ class Server(FrankaSimServer):
         self.trips, self.settings, self.fastest = [], {}, 0.0
         self.force, self.hung, self.grip, self.version = np.zeros(3), 0.0, None, None
         self.received, self._clock = {}, clock
+        self.cutting, self._sent_before_cut = False, None
 
     def reset_state(self):
         """As a robot does, keep the load and the errors from one connection to the next."""
@@ -65,6 +66,13 @@ class Server(FrankaSimServer):
             self.robot_state.state["robot_mode"] = RobotMode.kReflex
         self._refresh_ee_transform()
         self.physics_sim.step(200 if abs(self.physics_sim.data.qvel).max() > 1e-3 else 1)
+
+    def receive_message(self, client_socket):
+        """libfranka looks for a cut only between two states, so one must follow before the session ends."""
+        while self.states_sent == self._sent_before_cut and self.transmitting_state:
+            time.sleep(0.001)
+        self._sent_before_cut = None
+        return super().receive_message(client_socket)
 
     def send_response(self, client_socket, command, command_id, status, version):
         if self.version:
@@ -94,6 +102,9 @@ class Server(FrankaSimServer):
         self._act()
         self.physics_sim.step()
         self._clock[0] += 1
+        if self.cutting:
+            self.cutting, self._sent_before_cut = False, self.states_sent
+            self.client_socket.shutdown(socket.SHUT_RDWR)
         return waited
 
     def _act(self):
@@ -179,7 +190,7 @@ class Bench:
         self._server._abort_with_error(index, "a reflex was asked for")
 
     def cut(self):
-        self._server.client_socket.shutdown(socket.SHUT_RDWR)
+        self._server.cutting = True
 
     def jam_hand(self, jammed):
         (self._hand_free.clear if jammed else self._hand_free.set)()
