@@ -47,7 +47,7 @@ def demo(*, output: Picture = Path("hilctl-demo.png")) -> None:
         for number, (title, scene) in enumerate(story.scenes().items(), 1):
             say(f"\n{number}. {title}")
             with progress("under way"):
-                findings = story.play(scene, say)
+                findings = story.play(scene)
             for finding in findings:
                 say(f"   {finding}")
             wrong += [finding.what for finding in findings if not finding.ok]

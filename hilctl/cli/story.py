@@ -15,6 +15,8 @@ from hilctl.messages.control import Status
 from hilctl.models.tables import minimum_jerk
 from hilctl.trajectory import Array, Trajectory
 
+from .output import say
+
 NAME = "eight"
 PMDS, DMP = f"{NAME}@1", f"{NAME}@2"
 MOVING, PAUSE = 2.5, 1.0
@@ -58,7 +60,7 @@ class Story:
             "While it moves, a DMP of the same motion with a new goal is swapped in.": self.swap,
         }
 
-    def play(self, scene: Callable[[], list[Finding]], say: Callable[[str], None]) -> list[Finding]:
+    def play(self, scene: Callable[[], list[Finding]]) -> list[Finding]:
         """A scene's findings. One that goes wrong while the machine stalls is played again."""
         for _ in range(REPLAYS):
             self._stall = 0.0
@@ -77,8 +79,14 @@ class Story:
 
     def teach(self) -> list[Finding]:
         cell = self._cell
-        with cell.record(NAME, countdown=0) as take:
-            cell.hand.guide(figure_of_eight(cell.pose()))
+        figure = figure_of_eight(cell.pose())
+        for replays_left in range(REPLAYS, -1, -1):
+            with cell.record(NAME, countdown=0) as take:
+                cell.hand.guide(figure)
+            # A stall would be learned as a pause, and spoil every later scene.
+            if (stall := np.diff(cell.demo(NAME).t).max()) < STALL or not replays_left:
+                break
+            say(f"   This machine stalled for {1000 * stall:.0f} ms in the take. Once more.")
         learned = cell.learn(NAME)
         cell.learn(NAME, model="dmp")
         path = cell.model(PMDS).rollout(0.001)
