@@ -33,7 +33,8 @@ def up(server, tmp_path_factory):
 
 @pytest.fixture
 def cell(up):
-    return Cell(up.bus)
+    (cell := Cell(up.bus)).recover()  # or one test's fault would fail all that follow
+    return cell
 
 
 def line(cell, offset, seconds):
