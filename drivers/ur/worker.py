@@ -48,6 +48,7 @@ class Worker:
         """Leaves the robot under command, so that the host can brake it."""
         self._control: Any = None
         self._mode = "idle"
+        self._closed = False
         self._offset = [0.0] * 6
         host, options = settings.host, settings.options
         self._receive = RTDEReceiveInterface(host, settings.rate, OUTPUTS, rt_priority=PRIORITY)
@@ -76,7 +77,8 @@ class Worker:
         if os.sched_getscheduler(0) == os.SCHED_FIFO:
             # A command spins until the library's own thread has received the robot's answer.
             os.sched_setparam(0, os.sched_param(PRIORITY - 1))
-        while (orders := self._orders()) is not None:
+        while not self._closed:
+            orders = self._orders()
             signal.alarm(_ORPHANED)
             newest = next((order for order in reversed(orders) if isinstance(order, Servo)), None)
             for order in orders:
@@ -87,17 +89,21 @@ class Worker:
             self._enter("idle")
             self._control.stopScript()
 
-    def _orders(self) -> list[Order] | None:
-        packets = []
-        try:
-            packets.append(self._link.recv(LARGEST))
-            while packets[-1]:
-                packets.append(self._link.recv(LARGEST, socket.MSG_DONTWAIT))
-        except BlockingIOError:
-            return [msgspec.msgpack.decode(packet, type=Order) for packet in packets]
-        except ConnectionError:
-            pass
-        return None
+    def _orders(self) -> list[Order]:
+        """All that wait. Once the driver has gone, nothing may move, but its last payload still counts."""
+        orders: list[Order] = []
+        while not self._closed:
+            try:
+                packet = self._link.recv(LARGEST, socket.MSG_DONTWAIT if orders else 0)
+            except BlockingIOError:
+                return orders
+            except ConnectionResetError:  # it left samples unread; its last orders are still to come
+                continue
+            if packet:
+                orders.append(msgspec.msgpack.decode(packet, type=Order))
+            else:
+                self._closed = True
+        return [order for order in orders if isinstance(order, Payload)]
 
     def _obey(self, order: Order) -> None:
         match order:

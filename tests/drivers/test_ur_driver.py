@@ -3,8 +3,10 @@
 import math
 import re
 import select
+import signal
 import socket
 import sys
+import threading
 from contextlib import closing
 
 import numpy as np
@@ -83,6 +85,15 @@ def test_it_conforms_and_leaves_the_robot_free(emulator, monkeypatch):
     findings = list(check_driver(cell(emulator, options={"gripper": "2f-85"})))
     assert [finding.level for finding in findings] == ["ok"] * len(CHECKS), findings
     assert emulator.dashboard.safety_mode() == "NORMAL" and not emulator.dashboard.has_program()
+
+
+def test_a_payload_that_is_set_just_before_closing_reaches_the_robot(emulator):
+    for mass in (1.2, 0.9):
+        with closing(URDriver(cell(emulator))) as driver:
+            (worker := driver._session.process).send_signal(signal.SIGSTOP)
+            driver.set_payload(mass, (0, 0, 0.06))
+            threading.Timer(0.1, worker.send_signal, [signal.SIGCONT]).start()
+        assert emulator.report()["payload"] == mass
 
 
 def test_force_slider_and_payload_come_from_the_robot(emulator):
