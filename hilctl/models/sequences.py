@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import CubicHermiteSpline
+from scipy.interpolate import CubicHermiteSpline, PPoly
 
 from hilctl.errors import InputError
 from hilctl.models import checks, tables
@@ -17,6 +17,7 @@ from hilctl.trajectory import Array
 
 _SPEED = 0.25  # m/s at the peak of a move across a gap
 _ACCELERATION = 1.0  # m/s²
+_LEEWAY = 0.01  # m that a join may coast beyond the motion that it replaces
 _IDLE = 0.001  # m from its end, within which a skill or its gripper is standing still
 
 
@@ -25,11 +26,12 @@ class Sequenced(Model):
 
 
 class _Piece(NamedTuple):
-    """A stretch of the whole: its path from `start` to `end` of its own time."""
+    """A stretch of the whole: its path from `start` to `end` of its own time, which runs to `duration`."""
 
     path: Callable[[Array, int], Array]
     start: float
     end: float
+    duration: float
 
 
 def sequence(models: Sequence[Model], blend: float = 0.5) -> Model:
@@ -54,7 +56,7 @@ def sequence(models: Sequence[Model], blend: float = 0.5) -> Model:
             table[:, 3:7] *= -1
             table[:, 10:] *= -1
         start, end = start if i else 0.0, end if i < len(skills) - 1 else skill.duration
-        kept.append(_Piece(tables.curve(table, skill.duration), start, end))
+        kept.append(_Piece(tables.curve(table, skill.duration), start, end, skill.duration))
     pieces = kept[:1]
     for before, after in pairwise(kept):
         pieces += [_bridge(before, after, blend, coordinate_scale(first.space, first.size)), after]
@@ -114,23 +116,38 @@ def _core(skill: Model, cut: float) -> tuple[float, float]:
 
 def _bridge(before: _Piece, after: _Piece, blend: float, scale: Array) -> _Piece:
     """The one's velocity fades out and the other's in, while a minimum-jerk move covers what is left."""
-    leaving = [before.path(np.array(before.end), order) for order in range(3)]
-    joining = [after.path(np.array(after.start), order) for order in range(3)]
-    still = np.zeros(len(scale))
-    fading = CubicHermiteSpline([0, blend], [leaving[1], still], [leaving[2], still]).antiderivative()
-    rising = CubicHermiteSpline([0, blend], [still, joining[1]], [still, joining[2]]).antiderivative()
-    gap = joining[0] - leaving[0] - fading(blend) - rising(blend)
+    leaving, joining = before.path(np.array(before.end), 0), after.path(np.array(after.start), 0)
+    fading, rising = _run_out(before, 1, blend, scale), _run_out(after, -1, blend, scale)
+    fade, rise = fading.x[-1], rising.x[-1]
+    gap = joining + rising(rise) - leaving - fading(fade)
     length = float(np.linalg.norm(gap * scale))
     seconds = max(blend, 1.875 * length / _SPEED, math.sqrt(5.77 * length / _ACCELERATION))
 
     def path(t: Array, derivative: int) -> Array:
         x = t / seconds
-        ends = fading(t.clip(0, blend), derivative) + rising((t - seconds + blend).clip(0, blend), derivative)
+        out, back = fading(t.clip(0, fade), derivative), rising((seconds - t).clip(0, rise), derivative)
         if derivative:
-            return np.asarray(ends + np.outer(30 * (x * (1 - x)) ** 2 / seconds, gap))
-        return np.asarray(leaving[0] + ends + np.outer(tables.minimum_jerk(x), gap))
+            return np.asarray(out - back + np.outer(30 * (x * (1 - x)) ** 2 / seconds, gap))
+        return np.asarray(leaving + out + back - rising(rise) + np.outer(tables.minimum_jerk(x), gap))
 
-    return _Piece(path, 0.0, seconds)
+    return _Piece(path, 0.0, seconds, seconds)
+
+
+def _run_out(piece: _Piece, direction: int, seconds: float, scale: Array) -> PPoly:
+    """The displacement as a piece comes to rest past its end or, with time reversed, past its start.
+
+    It takes less than `seconds` where the arm would otherwise coast farther than it was shown to go.
+    """
+    left_out = np.linspace(*((piece.end, piece.duration) if direction > 0 else (piece.start, 0.0)))
+    here, velocity, acceleration = (piece.path(np.array(left_out[0]), order) for order in range(3))
+    reach = np.linalg.norm((piece.path(left_out, 0) - here) * scale, axis=1).max() + _LEEWAY
+    still = np.zeros(len(scale))
+    while True:
+        slowing = CubicHermiteSpline([0, seconds], [direction * velocity, still], [acceleration, still])
+        curve = slowing.antiderivative()
+        if np.linalg.norm(curve(np.linspace(0, seconds)) * scale, axis=1).max() <= reach:
+            return curve
+        seconds *= 0.8
 
 
 def _carried(skills: list[Model], kept: list[_Piece], begins: Array, phases: Array) -> dict[str, Array]:

@@ -22,6 +22,17 @@ def test_skills_blend_without_stopping(gap):
     assert longest(path.position[-1] - second.position[-1]) < 1e-4
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_join_beside_a_quick_shake_stays_where_the_skills_went(order):
+    t = np.arange(0, 0.9, 0.005)
+    shake = Trajectory(t, np.outer(np.sin(20 * t), [0.03, 0, 0]))
+    lift = Trajectory(t, np.outer(t, [0, 0, 0.1]))
+    path = sequence([PMDS.fit(shake), PMDS.fit(lift)][::order]).path
+    assert abs(path.position[:, 0]).max() < 0.05
+    # No step in velocity: only the shake's own 12 m/s², and a little more to end it.
+    assert longest(acceleration(path.position, path.t[1])) < 20
+
+
 def test_a_grasp_at_a_join_happens_where_it_was_shown_and_is_kept():
     t, there = np.arange(801) / 200, line(seconds=2).position
     pick = Trajectory(t, np.vstack([there, [there[-1]] * 400]), gripper=np.interp(t, [2.5, 3], [0.08, 0.02]))
