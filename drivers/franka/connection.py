@@ -185,7 +185,8 @@ class Connection:
             compensate_coriolis=False,  # the feed-forward torque holds it, in guide mode too
             gains_time_constant=_GAIN_SMOOTHING,
         )
-        while self._robot.state.robot_mode != self._franky.RobotMode.Move and not self._closing:
+        # Even when closing: if a stop overtakes the start, libfranka waits for that start for ever.
+        while self._robot.state.robot_mode != self._franky.RobotMode.Move:
             self._robot.join_motion(0.001)  # raises if the robot refuses
         self.state, self._shares, self._moving_since, self._silence = self._robot.state, [], None, 0.0
         self.tracking = not self._closing

@@ -19,6 +19,7 @@ from hilctl.drivers.conformance import CHECKS, check_driver
 from hilctl.drivers.franka import description
 from hilctl.drivers.franka.driver import FrankaDriver
 from hilctl.drivers.franka.guiding import MARGIN
+from hilctl.drivers.franka.library import load_franky
 from hilctl.drivers.host import ArmHost
 from hilctl.drivers.interface import Command, Finding
 from hilctl.drivers.kinematics import compile_kernels
@@ -252,6 +253,31 @@ def test_a_payload_reaches_the_robot_between_motions_and_the_arm_stays(loop, rob
     assert until(lambda: (load := robot.look().load)[0] < 0.1 and load) == pytest.approx(
         [0.01, 0, 0, 0.1034], abs=1e-6
     )
+
+
+def test_closing_just_as_a_new_payload_restarts_the_torque_loop_hangs_up(robot, monkeypatch):
+    franky, modes_at_stop = load_franky(), []
+    with closing(Loop(robot, robot.config(gripper=False))) as loop:
+        connection, tracker, stop = (
+            loop.host.driver._connection,
+            franky.JointImpedanceTracker,
+            franky.Robot.stop,
+        )
+
+        def start_while_closing(*arguments, **options):
+            connection._closing = True
+            return tracker(*arguments, **options)
+
+        def noted_stop(arm):
+            """A stop that overtakes the start hangs only now and then, so the order is what is checked."""
+            modes_at_stop.append(arm.state.robot_mode)
+            stop(arm)
+
+        monkeypatch.setattr(franky, "JointImpedanceTracker", start_while_closing)
+        monkeypatch.setattr(franky.Robot, "stop", noted_stop)
+        loop.host.driver.set_payload(0.75, (0.0, 0.0, 0.05))
+        until(lambda: not robot.look().connected)
+    assert modes_at_stop == [franky.RobotMode.Move] * 2
 
 
 def test_a_reflex_is_told_in_plain_words_and_the_state_stays_live(loop, robot):
