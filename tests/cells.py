@@ -24,7 +24,6 @@ from hilctl.bus import Bus
 from hilctl.messages.supervisor import GetProcesses
 
 HILCTL = [str(Path(sys.executable).with_name("hilctl"))]
-KERNEL_LOG = {"NUMBA_DEBUG_CACHE": "1", "PYTHONUNBUFFERED": "1"}
 
 
 def until(condition, seconds=30.0):
@@ -55,11 +54,9 @@ class Cell:
         assert text in self.output(), self.output()
 
     def watch_kernels(self):
-        """Give `running_cell` the `env` KERNEL_LOG, and `ready=False`. Returns when the cell is ready."""
         until(lambda: self.bus.running("arm") or self.process.poll() is not None, 240)
         self._before_the_arm = self.output()
         assert "[cache]" in self._before_the_arm
-        self.wait_for("The cell is ready")
 
     def late_kernels(self):
         """Those that any process has compiled or loaded since the driver took the arm."""
@@ -97,11 +94,20 @@ class Cell:
 
 
 @contextmanager
-def running_cell(home, cell="sim", *arguments, console=False, env=None, program=HILCTL, ready=True):
-    """`cell` is a shipped name or a path. With `console`, it also waits for the console's link."""
+def running_cell(
+    home, cell="sim", *arguments, console=False, env=None, program=HILCTL, ready=True, kernels=False
+):
+    """`cell` is a shipped name or a path. With `console`, it also waits for the console's link.
+
+    With `kernels`, the cell can tell its `late_kernels`.
+    """
+    if kernels:
+        env = (env or {}) | {"NUMBA_DEBUG_CACHE": "1", "PYTHONUNBUFFERED": "1"}
     command = [*program, "up", str(cell), *arguments, *([] if console else ["--no-console"])]
     started = Cell(home, command, env)
     try:
+        if kernels:
+            started.watch_kernels()
         if ready:
             started.wait_for("Console: " if console else "The cell is ready")
         yield started

@@ -1,12 +1,11 @@
-from cells import KERNEL_LOG, running_cell, until
+from cells import running_cell, until
 from skills import circles, reach
 
 import hilctl
 
 
 def test_no_process_compiles_or_loads_a_kernel_once_the_driver_has_the_arm(home):
-    with running_cell(home, "sim-mocap", env=KERNEL_LOG, ready=False) as up:
-        up.watch_kernels()
+    with running_cell(home, "sim-mocap", kernels=True) as up:
         cell = hilctl.connect()
         start = cell.pose()
         cell.import_demo(reach(start, seconds=4.0), "reach")

@@ -8,10 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cells import KERNEL_LOG, running_cell, until
+from cells import running_cell, until
 
 import hilctl
-from hilctl.client import Cell
 from hilctl.errors import FaultError
 
 pytestmark = pytest.mark.ur
@@ -26,11 +25,10 @@ def lab(tmp_path_factory, shared_emulator):
     (file := folder / "ur.toml").write_text(
         shipped.replace("watchdog = 0.016", "watchdog = 2").replace('"none"', '"2f-85"')
     )
-    with running_cell(
-        folder / "home", file, "--host", emulator.host, env=KERNEL_LOG, ready=False
-    ) as processes:
-        processes.watch_kernels()
-        cell = Cell(processes.bus)
+    with (
+        running_cell(folder / "home", file, "--host", emulator.host, kernels=True) as processes,
+        hilctl.connect(processes.home) as cell,
+    ):
         t = np.linspace(0, 1.2, 50)
         turn = np.pi * (1 - np.cos(np.pi * t / t[-1]))
         loop = cell.status().position + 0.03 * np.column_stack([np.sin(turn), 1 - np.cos(turn), 0 * t])

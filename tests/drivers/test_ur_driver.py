@@ -3,10 +3,8 @@
 import math
 import re
 import select
-import signal
 import socket
 import sys
-import threading
 from contextlib import closing
 
 import numpy as np
@@ -89,10 +87,9 @@ def test_it_conforms_and_leaves_the_robot_free(emulator, monkeypatch):
 
 def test_a_payload_that_is_set_just_before_closing_reaches_the_robot(emulator):
     for mass in (1.2, 0.9):
-        with closing(URDriver(cell(emulator))) as driver:
-            (worker := driver._session.process).send_signal(signal.SIGSTOP)
+        with closing(URDriver(cell(emulator))) as driver, frozen(driver._session.process):
             driver.set_payload(mass, (0, 0, 0.06))
-            threading.Timer(0.1, worker.send_signal, [signal.SIGCONT]).start()
+            driver._session._link.close()  # as `close` begins, before the worker has read the order
         assert emulator.report()["payload"] == mass
 
 

@@ -8,7 +8,7 @@ from importlib.resources import files
 
 import numpy as np
 import pytest
-from cells import KERNEL_LOG, running_cell, until
+from cells import running_cell, until
 from franka_rig import ARM, CARTESIAN_REFLEX, WATCHDOG
 
 from hilctl import DMP, Trajectory
@@ -25,9 +25,8 @@ def up(server, tmp_path_factory):
     shipped = files("hilctl.configs").joinpath("franka.toml").read_text()
     (path := folder / "franka.toml").write_text(shipped.replace("watchdog = 0.015", f"watchdog = {WATCHDOG}"))
     server.start_at(ARM.home)
-    env = KERNEL_LOG | {"HILCTL_REALTIME": "1"}
-    with running_cell(folder / "home", path, "--host", server.host, env=env, ready=False) as up:
-        up.watch_kernels()
+    env = {"HILCTL_REALTIME": "1"}
+    with running_cell(folder / "home", path, "--host", server.host, env=env, kernels=True) as up:
         yield up
 
 

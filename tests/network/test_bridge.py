@@ -62,7 +62,11 @@ class Rig(ExitStack):
         server = self.buses["arm"].server("control")
         self.keep(lambda: server.serve(self.control, 0.01))
         hub = self.enter_context(closing(HubBridge(self.config, self.buses["arm"], "arm")))
-        self.keep(lambda: (self.resting.set() or time.sleep(0.01)) if self.paused.is_set() else hub.turn())
+        self.keep(lambda: self.rest() if self.paused.is_set() else hub.turn())
+
+    def rest(self):
+        self.resting.set()
+        time.sleep(0.01)
 
     def dial(self, **changes):
         config = msgspec.structs.replace(self.config, **changes)
