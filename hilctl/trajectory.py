@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -30,6 +30,8 @@ class Trajectory:
         joints: (n, joints) joint angles, rad.
         gripper: (n,) width between the fingers, m.
         wrench: (n, 6) force and moment on the tool, along the base's axes, N and N·m.
+        relative_to: the tracked body in whose frame the poses are; None for the base.
+        arm: the arm model that it was recorded on, such as "ur5e"; None if that is not known.
     """
 
     def __init__(
@@ -41,7 +43,10 @@ class Trajectory:
         joints: ArrayLike | None = None,
         gripper: ArrayLike | None = None,
         wrench: ArrayLike | None = None,
+        relative_to: str | None = None,
+        arm: str | None = None,
     ) -> None:
+        self.relative_to, self.arm = relative_to, arm
         self.t = _numbers("t", t)
         if self.t.ndim != 1 or not len(self.t):
             raise InputError(f"t has shape {self.t.shape}; it must be a list of one or more stamps")
@@ -73,10 +78,10 @@ class Trajectory:
         """The channels that it has, by name."""
         return {name: values for name in CHANNELS if (values := getattr(self, name)) is not None}
 
-    def replace(self, **changes: ArrayLike | None) -> Trajectory:
-        """A copy with other stamps or channels; None drops a channel."""
-        parts = {**self.channels(), **changes}
-        return Trajectory(changes.get("t", self.t), **{k: v for k, v in parts.items() if k != "t"})  # type: ignore[arg-type]
+    def replace(self, **changes: Any) -> Trajectory:
+        """A copy with other stamps, channels, `relative_to` or `arm`; None drops one."""
+        kept = {"t": self.t, **self.channels(), "relative_to": self.relative_to, "arm": self.arm}
+        return Trajectory(**kept | changes)
 
     def between(self, start: float | None = None, end: float | None = None) -> Trajectory:
         """The part from `start` to `end`, in seconds since the first sample."""
@@ -100,7 +105,7 @@ class Trajectory:
         return len(self.t)
 
     def __getitem__(self, samples: slice | NDArray[np.bool_] | NDArray[np.intp]) -> Trajectory:
-        return Trajectory(self.t[samples], **{name: v[samples] for name, v in self.channels().items()})
+        return self.replace(t=self.t[samples], **{name: v[samples] for name, v in self.channels().items()})
 
     def __repr__(self) -> str:
         return f"<Trajectory of {len(self)} samples over {self.duration:.2f} s: {', '.join(self.channels())}>"
