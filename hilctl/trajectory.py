@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 Array: TypeAlias = NDArray[np.float64]
 
 CHANNELS = ("position", "quat_xyzw", "joints", "gripper", "wrench")
+LABELS = ("relative_to", "arm")
 
 
 class Trajectory:
@@ -46,6 +48,9 @@ class Trajectory:
         relative_to: str | None = None,
         arm: str | None = None,
     ) -> None:
+        for key, name in zip(LABELS, (relative_to, arm), strict=True):
+            if not isinstance(name, str | None):
+                raise InputError(f"{key} is {name!r}; it must be a name, or None")
         self.relative_to, self.arm = relative_to, arm
         self.t = _numbers("t", t)
         if self.t.ndim != 1 or not len(self.t):
@@ -70,6 +75,11 @@ class Trajectory:
                 i = wrong[0]
                 raise InputError(f"the quaternion of sample {i + 1} has length {length[i]:.3g}; it must be 1")
 
+    @classmethod
+    def of(cls, t: ArrayLike, channels: Mapping[str, Any], labels: Mapping[str, Any] = {}) -> Trajectory:
+        """From what `channels()` and `labels()` give. Other keys of `labels` are ignored."""
+        return cls(t, **channels, **{key: labels.get(key) for key in LABELS})
+
     @property
     def duration(self) -> float:
         return float(self.t[-1] - self.t[0])
@@ -78,9 +88,13 @@ class Trajectory:
         """The channels that it has, by name."""
         return {name: values for name in CHANNELS if (values := getattr(self, name)) is not None}
 
+    def labels(self) -> dict[str, str]:
+        """`relative_to` and `arm`, where they are set."""
+        return {key: name for key in LABELS if (name := getattr(self, key))}
+
     def replace(self, **changes: Any) -> Trajectory:
         """A copy with other stamps, channels, `relative_to` or `arm`; None drops one."""
-        kept = {"t": self.t, **self.channels(), "relative_to": self.relative_to, "arm": self.arm}
+        kept: dict[str, Any] = {"t": self.t, **self.channels(), **self.labels()}
         return Trajectory(**kept | changes)
 
     def between(self, start: float | None = None, end: float | None = None) -> Trajectory:

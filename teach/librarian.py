@@ -59,6 +59,9 @@ class Librarian:
         demo, notes = request.samples.trajectory(), list[str]()
         if request.place_at is not None:
             demo, notes = without_filler(demo)
+            if body := demo.relative_to:
+                axes = "" if request.turn else ", with that body's axes along the base's"
+                notes.append(f"it was relative to {body}, and is now fixed in the base frame{axes}")
             demo = placed(demo, request.place_at, request.turn)
         return Imported(self.library.add_demo(request.name, demo), len(demo), demo.duration, notes)
 

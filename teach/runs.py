@@ -36,7 +36,7 @@ def load_run(path: Path, ref: str) -> Run:
         raise InputError("this is not a hilctl run")
     if (version := arrays["hilctl_run"].tolist()) != VERSION:
         raise InputError(f"the run has format {version}, and this hilctl reads {VERSION}; upgrade it")
-    measured = Trajectory(arrays["t"], **{name: arrays[name] for name in CHANNELS if name in arrays})
+    measured = Trajectory.of(arrays["t"], {name: arrays[name] for name in CHANNELS if name in arrays})
     check_run(measured, arrays["phase"], arrays.get("target"))
     return Run(ref, measured, arrays["phase"], arrays.get("target"))
 

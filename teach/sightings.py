@@ -26,7 +26,7 @@ class Sightings:
         self.latest[frame.tracker] = frame
         pressed = []
         for name, body in frame.bodies.items():
-            if body.valid and "record" in body.buttons:  # a lost body's buttons may read 0
+            if body.tracked and "record" in body.buttons:  # a lost body's buttons may read 0
                 key, down = BodyName(frame.tracker, name), body.buttons["record"] > PRESSED
                 if down and not self._record_down.get(key, True):
                     pressed.append(key)

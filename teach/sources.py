@@ -1,12 +1,13 @@
 """Where a take's samples come from: the arm or a tracked body, in the base frame or another body's."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.transform import Rotation
+from scipy.spatial.transform import Rotation, Slerp
 
 from hilctl.control.teleop import PRESSED, RELEASED
 from hilctl.errors import DeviceError, RefusedError
@@ -21,6 +22,8 @@ from .sightings import BodyName
 CLOSING = 0.005
 """Metres by which the gripper narrows before that counts as a grasp."""
 MAX_NOTES = 20
+MAX_LATENCY = 0.1
+"""Seconds by which a working tracker's frames may trail the arm's states."""
 
 
 class Sample(NamedTuple):
@@ -55,8 +58,7 @@ class Watch:
 
     def find(self, frame: Poses) -> Body | None:
         body = frame.bodies.get(self.name.body) if frame.tracker == self.name.tracker else None
-        sound = body and math.isfinite(sum(body.position)) and abs(math.hypot(*body.quat_xyzw) - 1) < 0.05
-        return body if body and body.valid and sound else None
+        return body if body and body.tracked else None
 
     def dropout_until(self, stamp: float) -> None:
         """The body was seen at `stamp`, or the take ended. A short gap is left for the model to bridge."""
@@ -144,49 +146,91 @@ class BodySource:
 class Reference:
     """The body in whose frame a take is recorded.
 
+    Its pose at a sample's stamp is interpolated between the frames before and after, so a sample waits
+    for the next frame. Through a dropout of more than `LONGEST_GAP`, its last pose is used.
+
     From the first grasp on it counts as standing still: if it is the thing grasped, it now moves
     with the tool, and the rest of the motion would vanish from its frame.
     """
 
     def __init__(self, name: BodyName, frame: Poses, notes: Notes) -> None:
         self._watch = Watch(name, notes)
-        self._body = self.locate(name, frame)
+        self._seen = [(frame.stamp, self.locate(name, frame))]
+        self._heard = frame.stamp
+        self._waiting: list[Sample] = []
         self._widest, self._frozen = 0.0, False
 
     @staticmethod
     def locate(name: BodyName, frame: Poses) -> Body:
         if not frame.calibrated:
             raise RefusedError(f"{name} has no place in the robot's frame; run `hilctl calibrate` first")
-        if not ((body := frame.bodies.get(name.body)) and body.valid):
+        if not ((body := frame.bodies.get(name.body)) and body.tracked):
             raise RefusedError(f"{name} is not being tracked; bring it into view")
         return body
 
     def express(self, samples: list[Sample], frames: Sequence[Poses]) -> list[Sample]:
+        """Those of the samples so far for which the body's pose is now known, in its frame."""
+        waiting = self._waiting = self._waiting + samples
         for frame in () if self._frozen else frames:
+            if frame.tracker != self._watch.name.tracker or frame.stamp <= self._heard:
+                continue
+            self._heard = frame.stamp
             if frame.calibrated and (body := self._watch.find(frame)):
                 self._watch.dropout_until(frame.stamp)
-                self._body = body
+                if frame.stamp - self._seen[-1][0] > LONGEST_GAP:
+                    self._seen.append((frame.stamp - 1e-6, self._seen[-1][1]))
+                self._seen.append((frame.stamp, body))
+        last = self._seen[-1][0]
+        if self._frozen or (waiting and waiting[-1].stamp - last > LONGEST_GAP):
+            return self._release(math.inf)
+        return self._release(last)
+
+    def finish(self, now: float) -> list[Sample]:
+        """The samples that still wait, but for those whose frames are on their way."""
+        is_live = not self._frozen and now - self._heard < MAX_LATENCY
+        samples = self._release(self._heard if is_live else math.inf)
+        if not self._frozen:
+            self._watch.dropout_until(now)
+        return samples
+
+    def _release(self, until: float) -> list[Sample]:
+        count = bisect_right(self._waiting, until, key=lambda sample: sample.stamp)
+        samples, self._waiting = self._waiting[:count], self._waiting[count:]
+        if not samples:
+            return []
         for sample in samples:
             if sample.gripper is not None and not self._frozen:
                 self._widest = max(self._widest, sample.gripper)
                 if sample.gripper < self._widest - CLOSING:
-                    self.finish(sample.stamp)
-        if not samples:
-            return []
-        R_body_base = Rotation.from_quat(self._body.quat_xyzw).inv()
-        R = R_body_base.as_matrix()
-        quats = np.array([sample.quat_xyzw for sample in samples])
+                    self._freeze(sample.stamp)
+        p_base_body, R_base_body = self._poses([sample.stamp for sample in samples])
+        del self._seen[: max(bisect_right(self._seen, samples[-1].stamp, key=lambda seen: seen[0]) - 1, 0)]
+        R_body_base = R_base_body.inv()
+        matrices = R_body_base.as_matrix()
+        positions = R_body_base.apply(np.array([sample.position for sample in samples]) - p_base_body)
+        quats = (R_body_base * Rotation.from_quat([sample.quat_xyzw for sample in samples])).as_quat()
         return [
             sample._replace(
-                position=R @ np.subtract(sample.position, self._body.position),
+                position=position,
                 quat_xyzw=quat,
                 joints=None,
                 wrench=None if sample.wrench is None else (np.reshape(sample.wrench, (2, 3)) @ R.T).ravel(),
             )
-            for sample, quat in zip(samples, (R_body_base * Rotation.from_quat(quats)).as_quat(), strict=True)
+            for sample, position, quat, R in zip(samples, positions, quats, matrices, strict=True)
         ]
 
-    def finish(self, now: float) -> None:
-        if not self._frozen:
-            self._watch.dropout_until(now)
+    def _freeze(self, stamp: float) -> None:
+        (position,), rotation = self._poses([stamp])
+        self._seen = [seen for seen in self._seen if seen[0] < stamp]
+        self._seen.append((stamp, Body(tuple(position), tuple(rotation.as_quat()[0]), True)))
+        self._watch.dropout_until(stamp)
         self._frozen = True
+
+    def _poses(self, stamps: list[float]) -> tuple[Array, Rotation]:
+        """`T_base_body` at each stamp. Beyond its first and last frames, the body stands still."""
+        last, body = self._seen[-1]
+        known, bodies = zip(*self._seen, (last + 1, body), strict=True)
+        t = np.clip(stamps, known[0], last)
+        columns = np.transpose([body.position for body in bodies])
+        position = np.column_stack([np.interp(t, known, column) for column in columns])
+        return position, Slerp(known, Rotation.from_quat([body.quat_xyzw for body in bodies]))(t)

@@ -18,7 +18,7 @@ from hilctl.messages.trackers import Poses
 from .library import Library
 from .shelf import check_name
 from .sightings import BodyName, Sightings
-from .sources import ArmSource, BodySource, Notes, Reference
+from .sources import ArmSource, BodySource, Notes, Reference, Sample
 
 MAX_SECONDS = 4 * 3600
 MAX_COUNTDOWN = 600
@@ -82,10 +82,13 @@ class Take:
         metadata = {"source": plan.source, "started": datetime.now(UTC).isoformat()}
         notes = self._notes = Notes(link.now())
         self._source: ArmSource | BodySource = ArmSource(notes)
-        if not self._of_arm:
+        arm = link.ask(DescribeArm())
+        if self._of_arm:
+            metadata["arm"] = arm.name
+        else:
             body = pressed if pressed and "/" not in plan.source else sightings.source(plan.source)
-            arm, width = link.ask(GetStatus()), link.ask(DescribeArm()).gripper_width
-            self._source = BodySource(body, sightings.frame(body.tracker), arm, width, notes)
+            tool = link.ask(GetStatus())
+            self._source = BodySource(body, sightings.frame(body.tracker), tool, arm.gripper_width, notes)
         if plan.relative_to:
             reference = sightings.body(plan.relative_to)
             self._reference = Reference(reference, sightings.frame(reference.tracker), notes)
@@ -105,14 +108,18 @@ class Take:
         if self._states:
             self._states.close()
         if state.stage == "recording":
-            for part in filter(None, (self._source, self._reference)):
-                part.finish(self._start + state.seconds if self._of_arm else self._link.now())
+            self._source.finish(self._link.now())
             if self.plan.follow and not self._has_followed:
                 self._notes.append("the arm never followed: that takes a held grip button, or a pedal")
         if hold and (self.plan.follow or (self._guided and state.stage == "recording")):
             with suppress(NoAnswerError):  # without control, the driver brakes
                 if self._link.ask(GetStatus()).interruptions == self._status.interruptions:
                     self._link.ask(Stop("replaced"))  # a grip that was just asked for may finish
+        try:
+            if self._reference and state.stage == "recording":
+                self._write(self._reference.finish(self._link.now()))
+        except HilctlError as error:
+            state.ending, state.faulted = ending or str(error), True
         keep = keep and state.samples > 0
         try:
             if self._writer and keep:
@@ -129,16 +136,20 @@ class Take:
         samples = self._source.samples(states, frames)
         if self._reference:
             samples = self._reference.express(samples, frames)
+        self._write(samples)
+        if now - self._fed >= _LULL:
+            self._writer.flush()
+        if states and states[-1].fault:
+            raise FaultError(states[-1].fault)
+
+    def _write(self, samples: list[Sample]) -> None:
+        assert self._writer
         for sample in samples:
             if 0 <= (t := sample.stamp - self._start) <= (self.plan.seconds or MAX_SECONDS):
                 self._writer.add(t, *sample[1:])
                 self.state.samples += 1
                 self.state.seconds = t
-                self._fed = now
-        if now - self._fed >= _LULL:
-            self._writer.flush()
-        if states and states[-1].fault:
-            raise FaultError(states[-1].fault)
+                self._fed = self._link.now()
 
     def _note_clutch(self, status: Status) -> None:
         """With the arm following, a dropout leaves a pause in the take, and no gap."""

@@ -10,6 +10,7 @@ from hilctl.errors import InputError
 from hilctl.trajectory import Array, Trajectory
 
 from .atomic import replacing
+from .labels import label_words
 from .units import SI, doubt
 
 COLUMNS = {
@@ -46,15 +47,18 @@ def _write_table(file: IO[bytes], demo: Trajectory, delimiter: str) -> None:
         unit = f" [{SI[channel]}]" if doubt(channel, values) else ""
         names = COLUMNS.get(channel) or [f"q{i + 1}" for i in range(values.shape[1])]
         header += [name + unit for name in names]
-    file.write(f"{delimiter.join(header)}\n".encode())
-    _write_rows(file, list(channels.values()), delimiter)
+    # A label is a column without numbers: other programs would take a comment for the header.
+    labels = label_words(demo)
+    file.write(f"{delimiter.join(header + labels)}\n".encode())
+    _write_rows(file, [*channels.values(), np.broadcast_to(np.nan, (len(demo), len(labels)))], delimiter)
 
 
 def _write_tum(file: IO[bytes], demo: Trajectory) -> None:
     if demo.position is None or demo.quat_xyzw is None:
         raise InputError("TUM needs positions and orientations, which this motion lacks; write .csv or .mcap")
     seen = ~(np.isnan(demo.position).any(axis=1) | np.isnan(demo.quat_xyzw).any(axis=1))
-    file.write(f"# {' '.join(TUM_COLUMNS)}\n".encode())
+    for words in filter(None, (label_words(demo), TUM_COLUMNS)):
+        file.write(f"# {' '.join(words)}\n".encode())
     _write_rows(file, [demo.t[seen], demo.position[seen], demo.quat_xyzw[seen]], " ")
 
 

@@ -59,6 +59,8 @@ class Samples:
     """For the channels whose unit the file states."""
     is_metric: bool = False
     """The format's convention is metres, so no size is cause to ask."""
+    labels: dict[str, str] = field(default_factory=dict)
+    """The trajectory's `relative_to` and `arm`, where the file names them."""
 
 
 def to_trajectory(samples: Samples, options: ReadOptions) -> Trajectory:
@@ -92,7 +94,7 @@ def to_trajectory(samples: Samples, options: ReadOptions) -> Trajectory:
         channels["quat_xyzw"] = quaternions(values[name] * size(name, "angle_unit", ANGLES), name)
     if "gripper" in values:
         channels["gripper"] = _widths(values["gripper"], samples.units.get("gripper"), length)
-    demo = Trajectory(t, **channels)
+    demo = Trajectory.of(t, channels, samples.labels)
     if options.up == "y":
         from scipy.spatial.transform import Rotation
 

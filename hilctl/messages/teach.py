@@ -25,18 +25,22 @@ class Samples(Struct):
 
     t: Packed
     channels: dict[str, Packed]
+    relative_to: str | None = None
+    arm: str | None = None
 
     @classmethod
     def of(cls, trajectory: "Trajectory") -> Self:
         from hilctl.messages.packing import pack
 
-        return cls(pack(trajectory.t), {name: pack(values) for name, values in trajectory.channels().items()})
+        channels = {name: pack(values) for name, values in trajectory.channels().items()}
+        return cls(pack(trajectory.t), channels, trajectory.relative_to, trajectory.arm)
 
     def trajectory(self) -> "Trajectory":
         from hilctl.messages.packing import unpack
         from hilctl.trajectory import Trajectory
 
-        return Trajectory(unpack(self.t), **{name: unpack(values) for name, values in self.channels.items()})
+        channels = {name: unpack(values) for name, values in self.channels.items()}
+        return Trajectory(unpack(self.t), **channels, relative_to=self.relative_to, arm=self.arm)
 
 
 class Entry(Struct, frozen=True):

@@ -1,5 +1,6 @@
 """Between a tracker's driver and the rest of the cell."""
 
+import math
 from typing import ClassVar
 
 from msgspec import Struct, field
@@ -11,7 +12,7 @@ Seven = tuple[float, float, float, float, float, float, float]
 
 
 class Body(Struct, gc=False):
-    """One tracked thing. Its pose means nothing unless it is `valid`."""
+    """One tracked thing. Its pose means nothing unless it is `tracked`."""
 
     position: Triple
     quat_xyzw: Quaternion
@@ -19,6 +20,12 @@ class Body(Struct, gc=False):
     buttons: dict[str, float] = {}
     """From 0 to 1. `grip` is the clutch, `trigger` the gripper, `record` starts and ends a take, and
     `align` is held for the alignment gesture."""
+
+    @property
+    def tracked(self) -> bool:
+        """Whether its pose can be used: the tracker calls it `valid`, and its numbers are a pose."""
+        is_unit = abs(math.hypot(*self.quat_xyzw) - 1) < 0.05
+        return self.valid and is_unit and math.isfinite(sum(self.position))
 
 
 class Poses(Struct, gc=False):

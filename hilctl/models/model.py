@@ -240,9 +240,7 @@ class Model:
         vars(model).update(attributes)
         return model
 
-    def _trajectory(
-        self, t: Array, path: Array, others: dict[str, Array], turned: bool = False
-    ) -> Trajectory:
+    def _trajectory(self, t: Array, path: Array, others: dict[str, Any], turned: bool = False) -> Trajectory:
         if self.joint_space:
             return Trajectory(t, joints=path, **others)
         return Trajectory(t, path[:, :3], path[:, 3:] if self.has_orientation or turned else None, **others)

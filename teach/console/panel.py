@@ -99,7 +99,7 @@ def describe(desk: Desk) -> dict[str, Any]:
             name: {
                 "problem": frame.problem,
                 "calibrated": frame.calibrated,
-                "bodies": [body for body, seen in frame.bodies.items() if seen.valid],
+                "bodies": [body for body, seen in frame.bodies.items() if seen.tracked],
                 "with_grip": [body for body, seen in frame.bodies.items() if "grip" in seen.buttons],
             }
             for name, frame in watch.poses.items()

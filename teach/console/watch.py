@@ -75,7 +75,7 @@ class Watch:
             f"{tracker}/{name}": body
             for tracker, frame in self.poses.items()
             for name, body in frame.bodies.items()
-            if frame.calibrated and body.valid
+            if frame.calibrated and body.tracked
         }
 
     def body(self, name: str | None) -> Body | None:

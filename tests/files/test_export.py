@@ -59,3 +59,20 @@ def test_a_private_file_stays_private_when_it_is_replaced(tmp_path):
     (path := tmp_path / "demo.csv").touch(0o600)
     write_demo(path, FULL)
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".tum", ".txt", ".mcap"])
+@pytest.mark.parametrize("body", ["mocap/cup", '=x, "y"\tz;\nä %41 arm=q1', None])
+def test_a_file_keeps_the_frame_and_the_arm(tmp_path, suffix, body):
+    demo = only(FULL, "position", "quat_xyzw").replace(relative_to=body, arm="ur5e")
+    write_demo(path := tmp_path / f"demo{suffix}", demo)
+    assert_same(read := read_demo(path), demo)
+    assert (read.relative_to, read.arm) == (body, "ur5e")
+    if suffix == ".mcap":
+        assert read_demo(path, topic="/tool/pose").relative_to == body
+
+
+def test_a_table_with_a_frame_is_still_a_header_and_rows_of_numbers(tmp_path):
+    write_demo(path := tmp_path / "demo.csv", only(FULL, "position").replace(relative_to="mocap/cup"))
+    assert path.read_text().splitlines()[0] == "t,x,y,z,relative_to=mocap/cup"
+    np.testing.assert_array_equal(np.loadtxt(path, delimiter=",", skiprows=1)[:, 1:4], P)

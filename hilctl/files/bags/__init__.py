@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ..options import ReadOptions
-from ..recording import is_recording, read_recording
+from ..recording import is_recording, read_recording, summarize
 from ..units import SI, Samples
 
 
@@ -13,10 +13,13 @@ def read_bag(path: Path, start: bytes, options: ReadOptions) -> Samples:
     if start and options.topic is None and is_recording(path):
         options.refuse("a hilctl recording", "body", "base")
         demo = read_recording(path)
-        return Samples({"t": demo.t, **demo.channels()}, dict(SI))
+        return Samples({"t": demo.t, **demo.channels()}, dict(SI), labels=demo.labels())
 
     from .sources import open_bag
     from .topics import read_topics
 
     with open_bag(path, start) as bag:
-        return read_topics(bag, options)
+        samples = read_topics(bag, options)
+    if start and is_recording(path):
+        samples.labels = summarize(path).metadata
+    return samples

@@ -50,12 +50,15 @@ def read_recording(path: Path) -> Trajectory:
     pieces: dict[str, list[tuple[int, Array]]] = {}
     samples = messages = 0
     origin = 0.0
+    labels = {}
     with _opened(path) as source:
         for opcode, length in source.data():
             if opcode == Opcode.METADATA:
                 record = records.Metadata.read(source.stream(length))
                 if record.name == form.TIME_ORIGIN:
                     origin = float(record.metadata["seconds"])
+                elif record.name == form.METADATA:
+                    labels = record.metadata
             elif opcode == Opcode.CHUNK:
                 chunk = _unpacked(source.file.read(length))
                 rows = np.frombuffer(chunk, form.layout_in(chunk).dtype)
@@ -76,7 +79,7 @@ def read_recording(path: Path) -> Trajectory:
         raise InputError("the recording ended before its first sample")
     if "gripper" in channels:
         channels["gripper"] = channels["gripper"][:, 0]
-    return Trajectory(np.concatenate(stamps) + origin, **channels)
+    return Trajectory.of(np.concatenate(stamps) + origin, channels, labels)
 
 
 def summarize(path: Path) -> Summary:

@@ -24,7 +24,7 @@ _WIDTHS = {"position": 3, "quat_xyzw": 4, "gripper": 1, "wrench": 6}
 
 def write_recording(file: IO[bytes], demo: Trajectory, metadata: Mapping[str, str]) -> None:
     channels = {name: values.reshape(len(demo), -1) for name, values in demo.channels().items()}
-    with closing(Container(file, metadata)) as container:
+    with closing(Container(file, {**metadata, **demo.labels()})) as container:
         for start in range(0, len(demo), CHUNK_SAMPLES):
             part = slice(start, start + CHUNK_SAMPLES)
             container.append(demo.t[part], {name: values[part] for name, values in channels.items()})

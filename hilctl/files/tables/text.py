@@ -9,6 +9,7 @@ from hilctl.errors import InputError
 
 from ..export import TUM_COLUMNS
 from ..joints import arm_joints, finger_joints
+from ..labels import find_labels, without_labels
 from ..limits import MAX_COLUMNS, check_bytes
 from ..options import ReadOptions
 from ..units import ANGLES, LENGTHS, TIMES, Samples
@@ -26,7 +27,7 @@ def read_text(path: Path, options: ReadOptions) -> Samples:
     lines = head(path, _HEAD)
     if any(line.lstrip('" ').lower().startswith("format version") for line in lines[:10]):
         return read_motive(path, lines, options)
-    sheet = _find_table(path, lines)
+    sheet = _find_table(path, [*map(without_labels, lines)])
     width, is_named = len(sheet.names), any(sheet.names)
     if width > MAX_COLUMNS:
         raise InputError(f"it has {width:,} columns, over the limit of {MAX_COLUMNS:,}; put samples in rows")
@@ -38,6 +39,7 @@ def read_text(path: Path, options: ReadOptions) -> Samples:
             return read_unnamed(sheet.read(list(range(width))), options)
         sheet = replace(sheet, names=TUM_COLUMNS)
     samples = read_named(sheet.names, sheet.read, options)
+    samples.labels = find_labels(lines[: sheet.skip])
     if sheet.names == TUM_COLUMNS and sheet.delimiter == " ":
         samples.is_metric = is_named or path.suffix.lower() == ".tum"
     return samples
