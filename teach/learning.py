@@ -24,8 +24,6 @@ def learn(library: Library, request: Learn, progress: Progress) -> Learned:
     refs = [library.demo_ref(ref) for ref in request.demos]
     name = refs[0].partition("@")[0] if request.name is None else request.name
     check_name(name)
-    if len(refs) > 1 and len({library.entry("demo", ref).relative_to for ref in refs}) > 1:
-        raise InputError(f"{' and '.join(refs)} were not recorded relative to the same body")
 
     demos, notes = [], []
     for ref in refs:
@@ -39,6 +37,8 @@ def learn(library: Library, request: Learn, progress: Progress) -> Learned:
 
     progress(f"fitting a {request.model} model")
     model = models.fit(request.model, demos, **request.options).with_skill(None, **request.skill)
+    if model.joint_space and model.arm is None:
+        notes.append("the demonstration does not name its arm; run this only on the arm model that made it")
     rms, worst, angle = _error(model, demos[0]) if len(demos) == 1 else _spread(model, demos)
     return Learned(
         ref=library.add_model(name, model, refs[0]),

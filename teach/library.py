@@ -19,6 +19,7 @@ from hilctl.files.recording import RecordingWriter, read_recording, summarize, w
 from hilctl.messages.teach import Entry
 from hilctl.trajectory import Trajectory
 
+from .comparison import source_of
 from .runs import Run, load_run, save_run
 from .shelf import Shelf
 
@@ -105,7 +106,7 @@ class Library:
 
     def add_model(self, name: str, model: Model, demo_ref: str | None = None) -> str:
         source = None if demo_ref is None else self.demo_ref(demo_ref)
-        frame = None if source is None else self.demo_metadata(source).get("relative_to")
+        frame = model.relative_to
 
         def fill(folder: Path) -> None:
             write_atomically(folder / _MODEL, model.to_bytes())
@@ -124,10 +125,17 @@ class Library:
             raise
 
     def model(self, ref: str) -> tuple[str, Model]:
-        from hilctl.models import load_model
+        """A file of format 1 names neither frame nor arm, so its entry and its demonstration tell them."""
+        from hilctl.models import load_model, provenance
 
         ref = self.model_ref(ref)
-        return ref, load_model(self._models.folder(ref) / _MODEL)
+        model, entry = load_model(self._models.folder(ref) / _MODEL), self.entry("model", ref)
+        if model.joint_space and not (model.arm or model.provenance.kinematics) and entry.demo:
+            with suppress(InputError, NotFoundError):  # a model runs without its demonstration
+                if source := source_of(entry, [self.entry("demo", entry.demo)]):
+                    model.provenance = provenance.of_demos(self.demo(source), joint_space=True)
+        model.provenance = model.provenance._replace(relative_to=model.relative_to or entry.relative_to)
+        return ref, model
 
     def add_run(
         self, name: str, measured: Trajectory, phase: ArrayLike, target: ArrayLike | None = None

@@ -87,23 +87,15 @@ class Teach:
         """One model and its name. A skill taught relative to a body runs in that body's frame."""
         if not skills:
             raise InputError("name at least one skill to run; `hilctl list` shows them")
-        names, models, frames = [], [], set[str | None]()
-        for skill in skills:
-            if isinstance(skill, OwnModel):
-                # Control takes two runs of one name for versions of one skill.
-                name, model = f"model-{zlib.crc32(skill.data):08x}", model_from_bytes(skill.data)
-                if options.frame is None:  # it must not be carried into another skill's frame
-                    frames.add(None)
-            else:
-                name, model = self._library.model(skill)
-                frames.add(self._library.entry("model", name).relative_to)
-            names.append(name)
-            models.append(model)
-        if len(frames) > 1:
-            taught = " and ".join(sorted(frame or "the base" for frame in frames))
-            raise InputError(f"these skills were taught relative to {taught}; run them one after the other")
-        if options.frame is None and frames:
-            options = structs.replace(options, frame=frames.pop())
-        if len(models) == 1:
-            return names[0], models[0], options
-        return "+".join(name.partition("@")[0] for name in names), sequence(models), options
+        names, models = zip(*map(self._load, skills), strict=True)
+        name, model = names[0], models[0]
+        if len(models) > 1:
+            name, model = "+".join(name.partition("@")[0] for name in names), sequence(models)
+        if options.frame is None:
+            options = structs.replace(options, frame=model.relative_to)
+        return name, model, options
+
+    def _load(self, skill: str | OwnModel) -> tuple[str, Model]:
+        if isinstance(skill, str):
+            return self._library.model(skill)
+        return f"model-{zlib.crc32(skill.data):08x}", model_from_bytes(skill.data)

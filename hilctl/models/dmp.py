@@ -11,6 +11,7 @@ from hilctl.models import checks, classic, tables
 from hilctl.models.alignment import Demos, combine
 from hilctl.models.model import Model
 from hilctl.models.preparation import Samples
+from hilctl.models.provenance import of_demos
 from hilctl.models.settings import Law
 from hilctl.models.splines import SplineFit, clamped, condensed
 from hilctl.models.spring import METHODS, fewest, force
@@ -76,6 +77,7 @@ class DMP(Model):
             law=law,
             carried=samples.carried(phases),
             parameters=parameters,
+            provenance=of_demos(demos, samples.space == "joint"),
         )
 
     @property

@@ -18,6 +18,7 @@ from hilctl.files.atomic import write_atomically
 from hilctl.models import checks, storage, tables
 from hilctl.models.playback import follow
 from hilctl.models.preparation import prepare
+from hilctl.models.provenance import Provenance
 from hilctl.models.run import MOST_STEPS, Run
 from hilctl.models.settings import Law, Skill
 from hilctl.models.starting import begin
@@ -47,6 +48,7 @@ class Model:
         table: the coordinates and their derivatives at even steps of the phase.
         carried: the demonstration's other channels at the same phases.
         parameters: what the fit found, such as a DMP's weights.
+        provenance: the frame and the arm that it was taught in.
     """
 
     kind: ClassVar[str] = "path"
@@ -64,6 +66,7 @@ class Model:
         skill: Skill | None = None,
         carried: dict[str, Array] | None = None,
         parameters: dict[str, Array] | None = None,
+        provenance: Provenance | None = None,
     ) -> None:
         self.table = np.require(table, float, ["C", "A", "W"])
         self.duration = float(duration)
@@ -73,8 +76,19 @@ class Model:
         self.skill = skill or Skill()
         self.carried = carried or {}
         self.parameters = parameters or {}
+        self.provenance = provenance or Provenance()
         self.size = self.table.shape[1] // 2
         self.weight = self.law.metric(self.size if self.joint_space else 0)
+
+    @property
+    def relative_to(self) -> str | None:
+        """The tracked body in whose frame the path lies, and in which a cell runs it; None for the base."""
+        return self.provenance.relative_to
+
+    @property
+    def arm(self) -> str | None:
+        """The arm model that it was taught on, if that is known. In joint space it runs on no other."""
+        return self.provenance.arm
 
     @property
     def joint_space(self) -> bool:
@@ -149,7 +163,8 @@ class Model:
         if "gripper" in self.carried:
             others["gripper"] = tables.resample(phases, self.phases, self.carried["gripper"])
         turned = start is not None or any(options.get(name) is not None for name in ("frame", "goal"))
-        return self._trajectory(np.arange(len(path), dtype=float) * dt, path, others, turned)
+        made = self._trajectory(np.arange(len(path), dtype=float) * dt, path, others, turned)
+        return made if options.get("frame") is None else made.replace(relative_to=None)
 
     def error(self, demo: Trajectory) -> Errors:
         """The distance from each sample of `demo` to the model at the same time since the start.
@@ -204,7 +219,15 @@ class Model:
         rates[[0, -1]] = 0
         carried = {name: tables.resample(phases, self.phases, v) for name, v in self.carried.items()}
         table, duration = np.hstack([path, rates]), dt * (len(path) - 1)
-        return Model(table, duration, space=self.space, law=self.law, skill=self.skill, carried=carried)
+        return Model(
+            table,
+            duration,
+            space=self.space,
+            law=self.law,
+            skill=self.skill,
+            carried=carried,
+            provenance=self.provenance,
+        )
 
     def to_bytes(self) -> bytes:
         return storage.encode(self)
@@ -240,10 +263,13 @@ class Model:
         vars(model).update(attributes)
         return model
 
-    def _trajectory(self, t: Array, path: Array, others: dict[str, Any], turned: bool = False) -> Trajectory:
-        if self.joint_space:
-            return Trajectory(t, joints=path, **others)
-        return Trajectory(t, path[:, :3], path[:, 3:] if self.has_orientation or turned else None, **others)
+    def _trajectory(
+        self, t: Array, path: Array, others: dict[str, Array], turned: bool = False
+    ) -> Trajectory:
+        own = {"joints": path} if self.joint_space else {"position": path[:, :3]}
+        if not self.joint_space and (self.has_orientation or turned):
+            own["quat_xyzw"] = path[:, 3:]
+        return Trajectory(t, **own, **others, relative_to=self.relative_to, arm=self.arm)
 
 
 def _rms_and_worst(errors: Array) -> tuple[float, float]:

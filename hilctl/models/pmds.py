@@ -11,6 +11,7 @@ from hilctl.models.alignment import Demos, combine
 from hilctl.models.cycles import closed, closing_sign
 from hilctl.models.model import Model
 from hilctl.models.preparation import Samples
+from hilctl.models.provenance import of_demos
 from hilctl.models.settings import Law
 from hilctl.models.splines import smoothed
 from hilctl.trajectory import Array
@@ -54,9 +55,14 @@ class PMDS(Model):
             table = _loop_table(samples, phases, smoothing)
         else:
             table = tables.tabulate(smoothed(samples, smoothing), phases, samples.space == "joint")
-        carried = samples.carried(phases)
         return cls(
-            table, samples.duration, space=samples.space, periodic=bool(repeat), law=law, carried=carried
+            table,
+            samples.duration,
+            space=samples.space,
+            periodic=bool(repeat),
+            law=law,
+            carried=samples.carried(phases),
+            provenance=of_demos(demos, samples.space == "joint"),
         )
 
 

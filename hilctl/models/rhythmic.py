@@ -11,6 +11,7 @@ from hilctl.models import checks, tables
 from hilctl.models.alignment import Demos, prepare_all
 from hilctl.models.cycles import closing_sign, mean_cycle
 from hilctl.models.model import Model
+from hilctl.models.provenance import of_demos
 from hilctl.models.settings import Law
 from hilctl.models.spring import ALPHA, BETA, METHODS, fewest
 from hilctl.trajectory import Array
@@ -73,6 +74,7 @@ class RhythmicDMP(Model):
             law=law,
             carried=cycle.carried(phases),
             parameters={"weights": w},
+            provenance=of_demos(demos, cycle.space == "joint"),
         )
 
     @property

@@ -12,6 +12,7 @@ from hilctl.errors import InputError
 from hilctl.models import checks, tables
 from hilctl.models.model import Model
 from hilctl.models.preparation import coordinate_scale, moving_between
+from hilctl.models.provenance import shared
 from hilctl.models.settings import Law
 from hilctl.trajectory import Array
 
@@ -76,6 +77,7 @@ def sequence(models: Sequence[Model], blend: float = 0.5) -> Model:
         law=Law(first.law.gain, first.law.weight),
         skill=first.skill,
         carried=_carried(skills, kept, begins[::2], phases),
+        provenance=shared([skill.provenance for skill in skills], "skills", first.joint_space),
     )
 
 

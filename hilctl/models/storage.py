@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from hilctl.errors import InputError
+from hilctl.models.provenance import Provenance
 from hilctl.models.settings import Law, Skill
 from hilctl.models.state import MOST_JOINTS
 from hilctl.trajectory import Array
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from hilctl.models.model import Model
 
 MAGIC = b"hilctl model "
-VERSION = 1
+VERSION = 2
 LARGEST = 2**30
 
 
@@ -42,10 +43,15 @@ class _Stored(msgspec.Struct, forbid_unknown_fields=True):
     table: _Array
     carried: dict[Literal["joints", "gripper", "wrench"], _Array]
     parameters: dict[str, _Array]
+    # Since version 2:
+    relative_to: str | None = None
+    arm: str | None = None
+    kinematics: list[_Array] = []
 
 
 def encode(model: Model) -> bytes:
-    fields = {name: getattr(model, name) for name in _Stored.__struct_fields__}
+    fields = {name: getattr(model, name) for name in _Stored.__struct_fields__ if name != "kinematics"}
+    fields["kinematics"] = [_Array.of(rows) for rows in model.provenance.kinematics]
     fields["table"] = _Array.of(model.table)
     for group in ("carried", "parameters"):
         fields[group] = {name: _Array.of(values) for name, values in fields[group].items()}
@@ -58,9 +64,9 @@ def decode(data: bytes, name: str, kinds: dict[str, type[Model]]) -> Model:
     version = line.removeprefix(MAGIC)
     if not line.startswith(MAGIC) or not version.isdigit():
         raise InputError(f"{name} is not a hilctl model; make one with `hilctl learn` or `model.save`")
-    if int(version) != VERSION:
+    if not 1 <= int(version) <= VERSION:
         raise InputError(
-            f"{name} has format version {int(version)}, and this hilctl reads {VERSION}; upgrade it"
+            f"{name} has format version {int(version)}, and this hilctl reads up to {VERSION}; upgrade it"
         )
     _check_size(name, len(data))
     rest = memoryview(data)[len(line) + 1 :]
@@ -79,7 +85,14 @@ def decode(data: bytes, name: str, kinds: dict[str, type[Model]]) -> Model:
             skill=stored.skill,
             carried={key: _finite(key, values) for key, values in stored.carried.items()},
             parameters={key: _finite(key, values) for key, values in stored.parameters.items()},
+            provenance=Provenance(
+                stored.relative_to,
+                stored.arm,
+                tuple(_finite("kinematics", rows) for rows in stored.kinematics),
+            ),
         )
+        if any(rows.shape[1:] != (model.size + 3,) or len(rows) < 2 for rows in model.provenance.kinematics):
+            raise InputError("its kinematics are not rows of joints and a position")
         if model.joint_space and "joints" in model.carried:
             raise InputError("it has two sets of joints")
         model.path  # noqa: B018  # a Trajectory checks the shape of each channel

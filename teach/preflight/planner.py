@@ -8,6 +8,7 @@ import numpy as np
 
 from hilctl.arms.arm import Arm
 from hilctl.arms.chain import tool_poses
+from hilctl.arms.identification import other_arm
 from hilctl.arms.tables import stand_in
 from hilctl.config import CellConfig
 from hilctl.control.course import PHASE, RATE
@@ -106,10 +107,21 @@ class Planner:
         return phases, path
 
     def _check_joints(self, model: Model) -> None:
-        if model.joint_space and model.size != len(self.arm.joints):
+        if not model.joint_space:
+            return
+        arm, advice = self.arm, "learn it in pose space, or teach it again on this arm"
+        if model.arm not in (None, arm.name):
             raise PreflightError(
-                f"the model moves {model.size} joints, and this arm has {len(self.arm.joints)}"
+                f"the model moves the joints of the {model.arm}, and this arm is the {arm.name}; {advice}"
             )
+        if model.size != len(arm.joints):
+            raise PreflightError(f"the model moves {model.size} joints, and this arm has {len(arm.joints)}")
+        for rows in model.provenance.kinematics:
+            if taught := other_arm(arm, rows[:, :-3], rows[:, -3:]):
+                raise PreflightError(
+                    f"the joints and poses of the model's demonstration are those of {taught}, and this arm "
+                    f"is the {arm.name}; {advice}"
+                )
 
     def _shown_joints(self, model: Model, phases: Array, path: Array) -> Array | None:
         """The demonstration's joints at these phases, if they are this arm's and lead to this path."""

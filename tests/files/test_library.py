@@ -64,7 +64,7 @@ def test_an_interrupted_take_is_kept_until_discarded(library, home):
 
 
 def test_a_model_keeps_its_source_and_frame(library):
-    model = hilctl.DMP.fit(DEMO)
+    model = hilctl.DMP.fit(DEMO.replace(relative_to="cup"))
     library.add_demo("pour", DEMO, {"relative_to": "cup"})
     with pytest.raises(NotFoundError, match="hilctl learn pour"):
         library.model("pour")

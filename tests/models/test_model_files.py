@@ -40,7 +40,7 @@ def test_foreign_newer_and_damaged_files_are_refused_by_name(tmp_path):
     for content, words in [
         (b"", "not a hilctl model"),
         (b"t,x,y,z\n0,0,0,0\n", "not a hilctl model"),
-        (good.replace(b"model 1", b"model 2"), "version 2"),
+        (good.replace(b"model 2", b"model 3"), "version 3"),
         (good[:-100], "damaged"),
         (good[:900] + bytes([good[900] ^ 1]) + good[901:], "damaged"),
     ]:
@@ -67,6 +67,8 @@ def array(values):
         {"table": array(np.zeros((5, 3)))},
         {"table": {"shape": [9, 14], "data": b"abc"}},
         {"carried": {"gripper": array([1, 2])}},
+        {"kinematics": [array(np.zeros((5, 4)))]},
+        {"relative_to": 3},
         {"law": {"gain": -1.0}},
         {"law": {"weight": [1.0]}},
         {"skill": {"press": float("inf")}},
@@ -75,4 +77,4 @@ def array(values):
 def test_a_file_with_a_good_checksum_is_still_checked(change):
     body = msgspec.msgpack.encode(msgspec.msgpack.decode(PMDS.fit(line()).to_bytes()[19:]) | change)
     with pytest.raises(HilctlError, match="damaged"):
-        model_from_bytes(b"hilctl model 1\n" + zlib.crc32(body).to_bytes(4, "big") + body)
+        model_from_bytes(b"hilctl model 2\n" + zlib.crc32(body).to_bytes(4, "big") + body)
