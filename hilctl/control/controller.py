@@ -73,7 +73,10 @@ class Controller:
             self.fault(cause)
         if self._gripper.busy:
             self._watch_gripper(state)
-        return law.setpoint(self.ticks, now, state, self._gripper.command)
+        setpoint = law.setpoint(self.ticks, now, state, self._gripper.command)
+        if move is not None:
+            move.annotate(setpoint)
+        return setpoint
 
     def observe(self, poses: Poses) -> None:
         if self._teleop is not None:

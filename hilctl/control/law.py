@@ -1,6 +1,7 @@
 """Python's handle on the compiled tick: what goes into its record, and what comes out."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -51,8 +52,11 @@ class Law:
         self._torque, self._has_torque = estimate["torque"][:joints], box["estimate"]["has_torque"]
         self.resting_wrench = t["resting_wrench"]
         self.gripping = box["load"]["gripping"]
-        self._commanded = output["q"][:joints], output["dq"][:joints], output["tau"][:joints]
-        self._speed_scale, self._still, self._stiffness = box["speed_scale"], box["still"], box["stiffness"]
+        commanded = output["q"][:joints], output["dq"][:joints], output["tau"][:joints]
+        levels = box["yielding"]["level"], box["stiffness"]
+        # A memoryview gives up its numbers sooner than an array does.
+        self._published: list[Any] = [view.data for view in (*commanded, self.tool, self.q, *levels)]
+        self._speed_scale, self._still = box["speed_scale"], box["still"]
         self.task = Task.BRAKE
         self.anchor()
         tick(box.copy(), *NO_MODEL)  # so that nothing is left to compile once the arm is enabled
@@ -70,11 +74,12 @@ class Law:
         return None
 
     def setpoint(self, seq: int, now: float, state: ArmState, grip: Grip | None) -> Setpoint:
-        q, dq, tau = self._commanded
-        guide, stiffness = self.task is Task.GUIDE, self._stiffness.item()
+        q, dq, tau, tool, reference_q, yielding, stiffness = self._published
+        guide = self.task is Task.GUIDE
         return Setpoint(
-            seq, now, state.epoch, state.seq, q.tolist(), dq.tolist(), tau.tolist(), guide, stiffness, grip
-        )
+            seq, now, state.epoch, state.seq, q.tolist(), dq.tolist(), tau.tolist(),
+            guide, stiffness[0], grip, tool.tobytes(), reference_q.tobytes(), yielding[0],
+        )  # fmt: skip
 
     def begin(
         self, task: Task, stiffness: float = 1.0, yield_force: float = 0.0, blend: bool = False

@@ -10,6 +10,7 @@ from hilctl.control.following import Follower
 from hilctl.control.gripper import Gripper
 from hilctl.control.law import Law
 from hilctl.errors import InputError
+from hilctl.messages.arm import Setpoint
 from hilctl.messages.control import Adjust, Execute, GripEvent, Leg, Status
 from hilctl.messages.packing import unpack
 from hilctl.models import Run
@@ -67,6 +68,9 @@ class Move:
         self.lost = False
         self._gripper, self._ready = gripper, request.ready
         self._gripping = False
+        motion = self.motion.state
+        self._phase, self._target = self.motion.phase.data, motion["target"][: motion["size"]].data
+        self._joint_space = bool(motion["joint_space"])
         self.next_stretch()
 
     def next_stretch(self) -> bool:
@@ -147,6 +151,15 @@ class Move:
         if request.speed is not None and self.stretch is not self.motion:
             self.stretch.run.set_speed(min(request.speed, 1.0))
             self.motion.state["speed"] = self.motion.state["speed_halfway"] = request.speed
+
+    def annotate(self, setpoint: Setpoint) -> None:
+        """Say where the run is, for its log."""
+        setpoint.run, setpoint.model, setpoint.phase = self.id, self.name, self._phase[0]
+        setpoint.approach = self.stretch.leg.stage == "approach"
+        if self._joint_space:
+            setpoint.target_q = self._target.tobytes()
+        else:
+            setpoint.target_pose = self._target.tobytes()
 
     def report(self, status: Status, running: bool) -> None:
         motion, now = self.motion.state, self.stretch.state

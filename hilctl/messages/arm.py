@@ -7,6 +7,9 @@ from msgspec import Struct
 from hilctl.arms.arm import Arm
 from hilctl.messages import Quaternion, Request, Six, Triple
 
+Floats = bytes
+"""Little-endian float64. A tick copies these in a third of the time that a list takes."""
+
 
 class ArmState(Struct, gc=False):
     """The arm as measured, once in each cycle."""
@@ -50,7 +53,7 @@ class Grip(Struct, frozen=True, gc=False):
 
 
 class Setpoint(Struct, gc=False):
-    """Control's answer to a state."""
+    """Control's answer to a state. The fields after `grip` are for the recorder; a driver ignores them."""
 
     seq: int
     stamp: float
@@ -66,6 +69,20 @@ class Setpoint(Struct, gc=False):
     stiffness: float = 1.0
     """The share of the arm table's joint stiffness to use."""
     grip: Grip | None = None
+    reference_pose: Floats = b""
+    """The reference's `T_base_tool`, before smoothing."""
+    reference_q: Floats = b""
+    yielding: float = 0.0
+    """From 0, running free, to 1, giving way to a hand."""
+    run: int = 0
+    """The id of the run that this tick belongs to, or 0. The fields below are set only in a run."""
+    model: str | None = None
+    approach: bool | None = None
+    """The arm is on its way to the start of the motion."""
+    phase: float | None = None
+    target_pose: Floats = b""
+    """Where the model is at this phase. A model in joint space sets `target_q` instead."""
+    target_q: Floats = b""
 
 
 class DescribeArm(Request[Arm]):
