@@ -3,15 +3,20 @@
 import fcntl
 import hashlib
 import re
+import shutil
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import IO, Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
 import platformdirs
 from numba.core.compiler_lock import global_compiler_lock
+
+from hilctl.errors import HilctlError
 
 Record: TypeAlias = Any
 """One element of a structured array: `record.field` in a kernel, `record["field"]` outside."""
@@ -23,6 +28,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent
 _CACHE = platformdirs.user_cache_path("hilctl") / "kernels"
+_KEPT_UNUSED = 30 * 24 * 3600.0  # s
 _OWN_IMPORT = re.compile(r"^from (hilctl|)\.(\w[\w.]*) import", re.MULTILINE)
 
 
@@ -42,9 +48,15 @@ def kernel(function: Function) -> Function:
 
     def compile_alone(signature: Any) -> Any:
         # A cell's processes start together. Each would compile the same, and garble the other's index.
-        with global_compiler_lock, (place.folder / f"{function.__name__}.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            return compile_unlocked(signature)
+        try:
+            with global_compiler_lock, place.open_lock(function.__name__) as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                return compile_unlocked(signature)
+        except OSError as error:
+            raise HilctlError(
+                f"cannot keep compiled kernels in {_CACHE}: {error.strerror}. "
+                "Make that folder writable, or set XDG_CACHE_HOME to one that is"
+            ) from None
 
     compiled.compile = compile_alone
     compiled.get_call_template = lambda kinds, named: type_call(tuple(map(_any_length, kinds)), named)
@@ -66,7 +78,16 @@ class CachePlace:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.folder = _CACHE / _digest(Path(function.__code__.co_filename))
-        self.ensure_cache_path()
+
+    def open_lock(self, name: str) -> IO[str]:
+        """A kernel's lock file. Opening it dates the folder's last use, which keeps it from being pruned."""
+        _CACHE.mkdir(parents=True, exist_ok=True)
+        with (_CACHE / "pruning.lock").open("w") as pruning:
+            fcntl.flock(pruning, fcntl.LOCK_EX)
+            if not self.folder.exists():  # the cache grows only now, and compiling takes far longer
+                _prune()
+            self.ensure_cache_path()
+            return (self.folder / f"{name}.lock").open("w")
 
     @classmethod
     def from_function(cls, function: Callable[..., Any], _file: str) -> "CachePlace":
@@ -83,6 +104,16 @@ class CachePlace:
 
     def get_disambiguator(self) -> str:
         return ""
+
+
+@cache  # once for each process
+def _prune() -> None:
+    """Remove the folders that no install has used for a month. One that is needed again is made again."""
+    oldest = time.time() - _KEPT_UNUSED
+    for folder in _CACHE.glob("[0-9a-f]" * 16):
+        with suppress(OSError):  # it may be another user's
+            if folder.stat().st_mtime < oldest and all(f.stat().st_mtime < oldest for f in folder.iterdir()):
+                shutil.rmtree(folder)
 
 
 @cache
