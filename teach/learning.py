@@ -39,6 +39,8 @@ def learn(library: Library, request: Learn, progress: Progress) -> Learned:
     model = models.fit(request.model, demos, **request.options).with_skill(None, **request.skill)
     if model.joint_space and model.arm is None:
         notes.append("the demonstration does not name its arm; run this only on the arm model that made it")
+    if "gripper" not in model.carried and any(map(_grips, demos)):
+        notes.append(f"the demonstration moves the gripper, and this {model.kind} model leaves that out")
     rms, worst, angle = _error(model, demos[0]) if len(demos) == 1 else _spread(model, demos)
     return Learned(
         ref=library.add_model(name, model, refs[0]),
@@ -73,6 +75,12 @@ def _part_to_learn(demo: Trajectory, request: Learn) -> tuple[Trajectory, list[s
         if head + tail >= 0.1:
             notes.append(f"trimmed {head:.1f} s of idle time from the start and {tail:.1f} s from the end")
     return demo, notes
+
+
+def _grips(demo: Trajectory) -> bool:
+    return demo.gripper is not None and bool(
+        np.fmax.reduce(demo.gripper) - np.fmin.reduce(demo.gripper) > 0.004
+    )
 
 
 def _thinned(demo: Trajectory) -> Trajectory:

@@ -10,6 +10,7 @@ from hilctl.config import CellConfig
 from hilctl.errors import InputError, RefusedError
 from hilctl.link import Link, Progress, silent
 from hilctl.messages import Request
+from hilctl.messages.control import GetStatus
 from hilctl.messages.moves import RunOptions
 from hilctl.messages.teach import (
     CheckSkill,
@@ -21,7 +22,7 @@ from hilctl.messages.teach import (
     RunSkill,
     StartTake,
 )
-from hilctl.models import Model, model_from_bytes, sequence
+from hilctl.models import Model, model_from_bytes, same_motion, sequence
 
 from .flight import FlightRecorder
 from .librarian import Librarian
@@ -36,6 +37,8 @@ class Teach:
         self._recorder = Recorder(config, link, self._library)
         self._flight = FlightRecorder(link, home)
         self._performer = Performer(config, link)
+        self._link = link
+        self._assembled: dict[str, Model] = {}  # the one that is running, and the latest
 
     def poll(self) -> None:
         """Drain the streams. Call it every few hundredths of a second, from any thread."""
@@ -84,13 +87,23 @@ class Teach:
             )
 
     def _assemble(self, skills: list[str | OwnModel], options: RunOptions) -> tuple[str, Model, RunOptions]:
-        """One model and its name. A skill taught relative to a body runs in that body's frame."""
+        """One model and its name. A skill taught relative to a body runs in that body's frame.
+
+        A model object that is a refit of the running motion is named as a version of it, and so takes over.
+        """
         if not skills:
             raise InputError("name at least one skill to run; `hilctl list` shows them")
         names, models = zip(*map(self._load, skills), strict=True)
         name, model = names[0], models[0]
         if len(models) > 1:
             name, model = "+".join(name.partition("@")[0] for name in names), sequence(models)
+        status = self._link.ask(GetStatus())
+        running = {key: each for key, each in self._assembled.items() if key == status.model}
+        if status.mode == "run" and any(isinstance(skill, OwnModel) for skill in skills):
+            for key, each in running.items():
+                if key != name and same_motion(each, model):
+                    name = f"{key.partition('@')[0]}@{name}"
+        self._assembled = running | {name: model}
         if options.frame is None:
             options = structs.replace(options, frame=model.relative_to)
         return name, model, options

@@ -1,12 +1,16 @@
 """`learn`."""
 
+import inspect
+import json
 import math
 from dataclasses import asdict, dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
 from hilctl.client import open_library
+from hilctl.client.skills import Skills
+from hilctl.errors import InputError
 from hilctl.messages.teach import Learned
 
 from .output import say
@@ -44,7 +48,7 @@ class Fit:
 
 def learn(
     *demos: Annotated[str, Parameter(required=True)],
-    model: Literal["pmds", "dmp", "rhythmic"] = "pmds",
+    model: str = "pmds",
     name: str | None = None,
     start: Annotated[float | None, Parameter(group=PART)] = None,
     end: Annotated[float | None, Parameter(group=PART)] = None,
@@ -53,6 +57,7 @@ def learn(
     yield_force: Annotated[float | None, Parameter(group=CONTACT)] = None,
     press: Annotated[float | None, Parameter(group=CONTACT)] = None,
     fit: Fit | None = None,
+    option: Annotated[list[str] | None, Parameter(metavar="NAME=VALUE", group=FIT)] = None,
 ) -> None:
     """Fit a model to a demonstration, and report how close it is.
 
@@ -61,8 +66,8 @@ def learn(
     demos
         A demonstration, such as `pour` or `pour@2`. From several, their mean is learned.
     model
-        A pmds retraces the path, and can be dragged back along it. A dmp is a spring with few weights,
-        which also bends to a new start. A rhythmic one finds a cycle and repeats it.
+        `pmds` retraces the path, and can be dragged back along it. `dmp` is a spring with few weights,
+        which also bends to a new start. `rhythmic` finds a cycle and repeats it. Or name a plug-in.
     name
         What to call the model; by default as the demonstration. A name in use gets a new version.
     start
@@ -77,8 +82,11 @@ def learn(
         Newtons of contact, such as friction or a drawer, that are not taken for a hand.
     press
         Newtons to press with, along the tool's z axis.
+    option
+        An option of a plug-in's own. The value is JSON, or else text. Give it once for each.
     """
     options = {key: value for key, value in asdict(fit or Fit()).items() if value is not None}
+    options |= dict(map(_named_value, option or []))
     with open_library() as library, progress("learning") as report:
         learned = library.learn(
             *demos,
@@ -95,6 +103,18 @@ def learn(
         )
     say(summary(learned), learned.notes)
     say(f"next: hilctl run {learned.ref.partition('@')[0]}")
+
+
+def _named_value(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals or name in inspect.signature(Skills.learn).parameters:
+        raise InputError(
+            f"--option is {text!r}; give NAME=VALUE, with the name of an option of the model's fit"
+        )
+    try:
+        return name, json.loads(value)
+    except ValueError:
+        return name, value
 
 
 def summary(learned: Learned) -> str:

@@ -11,11 +11,13 @@ from hilctl.errors import InputError
 from hilctl.models import tables
 from hilctl.models.alignment import average
 from hilctl.models.preparation import Samples, active_span
+from hilctl.models.splines import smoothed
 from hilctl.trajectory import Array
 
 _LEAST_SWING = 0.0003  # m RMS
 _MISMATCH = 0.27  # of the usual difference between two moments, at which they no longer count as a repeat
 _MOST_CYCLES = 24  # that are averaged
+_WIDEST_GAP = 0.15  # of a closed path's extent
 _POINTS = 64  # at which cycles are compared
 
 
@@ -40,6 +42,24 @@ def mean_cycle(takes: list[Samples], period: float | None) -> Samples:
     oddness = np.linalg.norm(shapes - np.median(shapes, axis=0), axis=(1, 2))
     cycles = [cycle for cycle, odd in zip(cycles, oddness, strict=True) if odd <= 2 * np.median(oddness)]
     return closed(cycles[0] if len(cycles) == 1 else average(cycles))
+
+
+def loop_table(samples: Samples, phases: Array, smoothing: float | None) -> Array:
+    """The middle one of three laps smoothed together, so that the seam is as smooth as the rest."""
+    period, sign = samples.duration, closing_sign(samples)
+    gap = np.linalg.norm((samples.values[0] * sign - samples.values[-1]) * samples.scale)
+    allowed = _WIDEST_GAP * np.linalg.norm(np.ptp(samples.values, axis=0) * samples.scale)
+    if gap > allowed:
+        raise InputError(
+            f"the path ends {1000 * gap:.0f} mm from its start, and one that repeats must close within "
+            f"{1000 * allowed:.0f} mm; cut the demonstration to one loop, or learn it as rhythmic"
+        )
+    t, lap = samples.t, closed(samples).values
+    stamps = np.concatenate([t[:-1], t[:-1] + period, t + 2 * period])
+    laps = Samples(stamps, np.vstack([lap[:-1] * sign, lap[:-1], lap * sign]), samples.space, {})
+    table = tables.tabulate(smoothed(laps, smoothing), phases + period, samples.space == "joint")
+    table[-1] = table[0] * np.tile(sign, 2)
+    return table
 
 
 def closed(loop: Samples) -> Samples:

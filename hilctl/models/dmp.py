@@ -11,7 +11,6 @@ from hilctl.models import checks, classic, tables
 from hilctl.models.alignment import Demos, combine
 from hilctl.models.model import Model
 from hilctl.models.preparation import Samples
-from hilctl.models.provenance import of_demos
 from hilctl.models.settings import Law
 from hilctl.models.splines import SplineFit, clamped, condensed
 from hilctl.models.spring import METHODS, fewest, force
@@ -70,15 +69,8 @@ class DMP(Model):
             parameters = {"weights": spline.c[1:-2], "knots": spline.t}
             closest = np.diff(spline.t[3:-3]).min()
         phases = tables.grid(samples.duration, float(np.clip(closest / 3, 0.005, tables.STEP)))
-        return cls(
-            tables.tabulate(path, phases, samples.space == "joint"),
-            samples.duration,
-            space=samples.space,
-            law=law,
-            carried=samples.carried(phases),
-            parameters=parameters,
-            provenance=of_demos(demos, samples.space == "joint"),
-        )
+        table = tables.tabulate(path, phases, samples.space == "joint")
+        return cls._learned(table, samples, demos, law, False, **parameters)
 
     @property
     def weights(self) -> Array:

@@ -7,7 +7,7 @@ import math
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import msgspec
 import numpy as np
@@ -16,11 +16,14 @@ from numpy.typing import ArrayLike
 from hilctl.errors import InputError
 from hilctl.files.atomic import write_atomically
 from hilctl.models import checks, storage, tables
+from hilctl.models.alignment import Demos
+from hilctl.models.cycles import loop_table
 from hilctl.models.playback import follow
-from hilctl.models.preparation import prepare
-from hilctl.models.provenance import Provenance
+from hilctl.models.preparation import Samples, prepare
+from hilctl.models.provenance import Provenance, of_demos
 from hilctl.models.run import MOST_STEPS, Run
 from hilctl.models.settings import Law, Skill
+from hilctl.models.splines import smoothed
 from hilctl.models.starting import begin
 from hilctl.poses import PoseLike
 from hilctl.trajectory import Array, Trajectory
@@ -51,8 +54,8 @@ class Model:
         provenance: the frame and the arm that it was taught in.
     """
 
-    kind: ClassVar[str] = "path"
-    starts_anywhere: ClassVar[bool] = False
+    kind: str = "path"
+    starts_anywhere: bool = False
     """Whether a start off the path bends the path, as in a DMP, or is drawn to it, as in a PMDS."""
 
     def __init__(
@@ -166,6 +169,35 @@ class Model:
         made = self._trajectory(np.arange(len(path), dtype=float) * dt, path, others, turned)
         return made if options.get("frame") is None else made.replace(relative_to=None)
 
+    @classmethod
+    def from_path(
+        cls,
+        path: Trajectory,
+        demos: Demos,
+        *,
+        repeat: bool = False,
+        gain: float = 3.0,
+        parameters: dict[str, ArrayLike] | None = None,
+    ) -> Self:
+        """The model that follows a timed path, as a PMDS would. A plug-in's `fit` ends with this.
+
+        Args:
+            path: poses, or else joints, with any gripper widths and wrenches.
+            demos: what it was learned from. The model takes their frame and their arm.
+            repeat: the path is one cycle, and runs round until it is told to finish.
+            gain: k, in 1/s: how fast the tool is drawn back to the path.
+            parameters: arrays of numbers to store with it.
+        """
+        try:
+            samples = prepare(path)
+        except InputError as error:
+            raise InputError(f"the path of {cls.__name__} would not do as a demonstration: {error}") from None
+        if not np.isfinite(path.joints if path.position is None else path.position).all():  # type: ignore[arg-type]
+            raise InputError(f"the path of {cls.__name__} holds NaN")
+        model = cls._through(samples, demos, Law(checks.number("the gain", gain, 0.001, 1000)), repeat)
+        model.parameters = {name: np.array(values, float) for name, values in (parameters or {}).items()}
+        return model
+
     def error(self, demo: Trajectory) -> Errors:
         """The distance from each sample of `demo` to the model at the same time since the start.
 
@@ -238,6 +270,38 @@ class Model:
     def __repr__(self) -> str:
         timing = f"{self.duration:.2f} s{' a cycle' if self.periodic else ''}"
         return f"<{type(self).__name__} of {timing} in {self.space} space>"
+
+    @classmethod
+    def _through(
+        cls, samples: Samples, demos: Demos, law: Law, periodic: bool, smoothing: float | None = None
+    ) -> Self:
+        phases, joint_space = tables.grid(samples.duration), samples.space == "joint"
+        if periodic:
+            table = loop_table(samples, phases, smoothing)
+        else:
+            table = tables.tabulate(smoothed(samples, smoothing), phases, joint_space)
+        return cls._learned(table, samples, demos, law, periodic)
+
+    @classmethod
+    def _learned(
+        cls,
+        table: Array,
+        samples: Samples,
+        demos: Demos,
+        law: Law,
+        periodic: bool = False,
+        **parameters: Array,
+    ) -> Self:
+        return cls(
+            table,
+            samples.duration,
+            space=samples.space,
+            periodic=periodic,
+            law=law,
+            carried=samples.carried(np.linspace(0, samples.duration, len(table))),
+            parameters=parameters,
+            provenance=of_demos(demos, samples.space == "joint"),
+        )
 
     def _follow(self, run: Run, dt: float, seconds: float | None) -> tuple[Array, Array]:
         """An ideal follower's phase in the table, and its coordinates, at each step."""

@@ -11,7 +11,6 @@ from hilctl.models import checks, tables
 from hilctl.models.alignment import Demos, prepare_all
 from hilctl.models.cycles import closing_sign, mean_cycle
 from hilctl.models.model import Model
-from hilctl.models.provenance import of_demos
 from hilctl.models.settings import Law
 from hilctl.models.spring import ALPHA, BETA, METHODS, fewest
 from hilctl.trajectory import Array
@@ -64,18 +63,9 @@ class RhythmicDMP(Model):
             w, path = fewest(attempt, tolerance, int(np.clip(cycle.duration / _CLOSEST, 24, MOST_WEIGHTS)))
         else:
             w, path = attempt(checks.whole("weights", weights, 3, MOST_WEIGHTS))[0]
-        phases = tables.grid(cycle.duration)
         loop = CubicSpline(t, centre + np.vstack([path, path[:1]]), bc_type="periodic")
-        return cls(
-            tables.tabulate(loop, phases, cycle.space == "joint"),
-            cycle.duration,
-            space=cycle.space,
-            periodic=True,
-            law=law,
-            carried=cycle.carried(phases),
-            parameters={"weights": w},
-            provenance=of_demos(demos, cycle.space == "joint"),
-        )
+        table = tables.tabulate(loop, tables.grid(cycle.duration), cycle.space == "joint")
+        return cls._learned(table, cycle, demos, law, periodic=True, weights=w)
 
     @property
     def weights(self) -> Array:

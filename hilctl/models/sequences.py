@@ -22,10 +22,6 @@ _LEEWAY = 0.01  # m that a join may coast beyond the motion that it replaces
 _IDLE = 0.001  # m from its end, within which a skill or its gripper is standing still
 
 
-class Sequenced(Model):
-    kind = "sequence"
-
-
 class _Piece(NamedTuple):
     """A stretch of the whole: its path from `start` to `end` of its own time, which runs to `duration`."""
 
@@ -70,7 +66,7 @@ def sequence(models: Sequence[Model], blend: float = 0.5) -> Model:
     def path(_: Array, derivative: int) -> Array:
         return np.vstack([piece.path(t, derivative) for piece, t in zip(pieces, own, strict=True)])
 
-    return Sequenced(
+    whole = Model(
         tables.tabulate(path, phases, first.joint_space),
         begins[-1],
         space=first.space,
@@ -79,6 +75,8 @@ def sequence(models: Sequence[Model], blend: float = 0.5) -> Model:
         carried=_carried(skills, kept, begins[::2], phases),
         provenance=shared([skill.provenance for skill in skills], "skills", first.joint_space),
     )
+    whole.kind = "sequence"
+    return whole
 
 
 def _alike(models: Sequence[Model]) -> list[Model]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -44,6 +45,7 @@ class _Stored(msgspec.Struct, forbid_unknown_fields=True):
     carried: dict[Literal["joints", "gripper", "wrench"], _Array]
     parameters: dict[str, _Array]
     # Since version 2:
+    starts_anywhere: bool = False
     relative_to: str | None = None
     arm: str | None = None
     kinematics: list[_Array] = []
@@ -59,7 +61,7 @@ def encode(model: Model) -> bytes:
     return b"".join([MAGIC, b"%d\n" % VERSION, zlib.crc32(body).to_bytes(4, "big"), body])
 
 
-def decode(data: bytes, name: str, kinds: dict[str, type[Model]]) -> Model:
+def decode(data: bytes, name: str, class_of: Callable[[str], type[Model]]) -> Model:
     line = bytes(data[:32]).partition(b"\n")[0]
     version = line.removeprefix(MAGIC)
     if not line.startswith(MAGIC) or not version.isdigit():
@@ -74,9 +76,7 @@ def decode(data: bytes, name: str, kinds: dict[str, type[Model]]) -> Model:
         if zlib.crc32(rest[4:]).to_bytes(4, "big") != rest[:4]:
             raise InputError("its checksum is wrong")
         stored = msgspec.msgpack.decode(rest[4:], type=_Stored)
-        if stored.kind not in kinds:
-            raise InputError(f"its kind is {stored.kind!r}, not one of {', '.join(kinds)}")
-        model = kinds[stored.kind](
+        model = class_of(stored.kind)(
             _table(stored),
             stored.duration,
             space=stored.space,
@@ -91,6 +91,7 @@ def decode(data: bytes, name: str, kinds: dict[str, type[Model]]) -> Model:
                 tuple(_finite("kinematics", rows) for rows in stored.kinematics),
             ),
         )
+        model.kind, model.starts_anywhere = stored.kind, stored.starts_anywhere or model.starts_anywhere
         if any(rows.shape[1:] != (model.size + 3,) or len(rows) < 2 for rows in model.provenance.kinematics):
             raise InputError("its kinematics are not rows of joints and a position")
         if model.joint_space and "joints" in model.carried:

@@ -6,6 +6,7 @@ import threading
 import time
 from contextlib import suppress
 from functools import reduce
+from importlib.metadata import entry_points
 from operator import or_
 from typing import Any
 
@@ -19,6 +20,7 @@ from .commands import Command
 from .desk import Desk, Page
 
 _PERIOD = 0.1
+_PLUG_INS = sorted(entry_points(group="hilctl.models").names)
 _decode = msgspec.json.Decoder(reduce(or_, Command.__subclasses__())).decode
 
 
@@ -72,6 +74,7 @@ def describe(desk: Desk) -> dict[str, Any]:
             "arm": watch.arm.name,
             "simulated": desk.mouse.available,
             "trackers": list(desk.config.trackers),
+            "plug_ins": _PLUG_INS,
         },
         "status": {
             "mode": status.mode,

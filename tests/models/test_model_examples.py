@@ -48,6 +48,13 @@ def test_wiping(example):
     assert [last[:, 1].min(), last[:, 1].max()] == pytest.approx([0.12, 0.18], abs=0.005)
 
 
+def test_a_conditioned_promp_takes_over(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples/promp")
+    names = runpy.run_path(str(ROOT / "examples/promp/swap.py"))
+    assert names["run"].swapped and names["after"] == pytest.approx(names["before"], abs=0.1)
+    assert names["before"] > 1 and names["outcome"] == "finished" and names["miss"] < 0.002
+
+
 @pytest.fixture
 def published(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks/published")

@@ -60,7 +60,7 @@ def array(values):
 @pytest.mark.parametrize(
     "change",
     [
-        {"kind": "gmm"},
+        {"kind": 7},
         {"duration": float("nan")},
         {"table": array(np.full((5, 14), np.nan))},
         {"table": array(np.zeros((5, 14)))},

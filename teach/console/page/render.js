@@ -9,6 +9,7 @@ const STAGES = {
   stopping: "braking",
 };
 const KINDS = { pmds: "PMDS", dmp: "DMP", rhythmic: "rhythmic" };
+const USES = { pmds: "Follow the path (PMDS)", dmp: "Reach a goal (DMP)", rhythmic: "Repeat a cycle (rhythmic DMP)" };
 
 // The cell words its remedies for the command line.
 const REMEDIES = [
@@ -154,6 +155,7 @@ function renderLearn(state) {
   show("no-demos", !takes.length);
   show("demo-fields", takes.length);
   offer("demo", takes.map((entry) => [entry.ref, `${entry.ref} · ${seconds(entry.duration)}`]), demo.ref);
+  offer("kind", [...Object.entries(USES), ...state.cell.plug_ins.map((name) => [name, `${name} (plug-in)`])]);
   const [start, end] = demo.trim;
   $("start").max = $("end").max = demo.duration;
   slide("start", start);
