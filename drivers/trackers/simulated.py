@@ -181,5 +181,5 @@ def _configured_path(body: str, source: list[float] | str) -> Array:
     if isinstance(source, str):
         from hilctl.files import read_demo
 
-        return path_of(read_demo(Path(source).expanduser()))
+        return path_of(read_demo(Path(source).expanduser(), up="z"))
     return np.array([[0.0, *full_pose(source, f"the pose of {body}")]])

@@ -30,9 +30,9 @@ def import_(
 ) -> None:
     """Add a demonstration from a file.
 
-    It reads CSV, TSV, TUM, Motive's CSV, ROS 1 and ROS 2 bags, MCAP and NumPy files. Where a file
-    leaves something open, the error names the option that settles it. Motive's CSV does not say
-    which way is up, and usually needs `--up y`.
+    It reads CSV, TSV, TUM, Motive's CSV, ROS 1 and ROS 2 bags, MCAP and NumPy files. It prints which
+    columns, units and axes it took and which it left. Where a file can be read in several ways, the
+    error names the option for each.
 
     Parameters
     ----------

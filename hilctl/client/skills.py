@@ -53,16 +53,19 @@ class Skills:
         """Add a file or a Trajectory as the next version of `name`.
 
         With `at`, the motion starts at that pose, and with `turn` its path is turned along with the tool.
-        `read_options` are those of `read_demo`.
+        `read_options` are those of `read_demo`. The result's notes say how a file was read.
         """
-        from hilctl.files import read_demo
+        from hilctl.files import read_with_account
         from hilctl.trajectory import Trajectory
 
         if turn and at is None:
             raise InputError("turning a motion needs a pose to turn it to; add --here, or `at` in Python")
         place = None if at is None else pose_numbers(at, "the place of the motion")
-        demo = source if isinstance(source, Trajectory) else read_demo(source, **read_options)
-        return self.ask(AddDemo(name, Samples.of(demo), place, turn))
+        demo, account = (
+            (source, []) if isinstance(source, Trajectory) else read_with_account(source, **read_options)
+        )
+        imported = self.ask(AddDemo(name, Samples.of(demo), place, turn))
+        return Imported(imported.ref, imported.samples, imported.duration, [*account, *imported.notes])
 
     def export(self, ref: str, path: File) -> Entry:
         """Write a demonstration in the format of the path's suffix."""

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from .units import Samples
 
-__all__ = ["ReadOptions", "placed", "read_demo", "write_demo"]
+__all__ = ["ReadOptions", "placed", "read_demo", "read_with_account", "write_demo"]
 
 
 def read_demo(path: str | os.PathLike[str], **options: object) -> Trajectory:
@@ -26,11 +26,19 @@ def read_demo(path: str | os.PathLike[str], **options: object) -> Trajectory:
     The options are the fields of `ReadOptions`. Where the file leaves something open, the
     error names the option that settles it.
     """
+    return read_with_account(path, **options)[0]
+
+
+def read_with_account(path: str | os.PathLike[str], **options: object) -> tuple[Trajectory, list[str]]:
+    """As `read_demo`, with lines that say which columns, units and axes were taken, and which left."""
+    from .account import account
     from .units import to_trajectory
 
     settings = checked(options)
     with reading(path):
-        return to_trajectory(_samples(Path(path).expanduser(), settings), settings)
+        samples = _samples(Path(path).expanduser(), settings)
+        demo = to_trajectory(samples, settings)
+    return demo, account(samples, demo, settings)
 
 
 def write_demo(path: str | os.PathLike[str] | Trajectory, demo: Trajectory | str | os.PathLike[str]) -> None:
@@ -63,6 +71,7 @@ def _samples(path: Path, options: ReadOptions) -> Samples:
     if path.is_dir() or start.startswith((b"\x89MCAP", b"#ROSBAG", b"SQLite format 3")):
         from .bags import read_bag
 
+        options.refuse("a bag", "rotation")
         return read_bag(path, start, options)
     options.refuse("a file that is not a bag", "topic", "base")
     if start.startswith((b"\x93NUMPY", b"PK\3\4")):

@@ -1,11 +1,17 @@
 """What a user can say about a file that does not say it itself."""
 
+import re
+import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, get_args, get_type_hints
 
 import msgspec
 
 from hilctl.errors import InputError
+
+_ROTATION = re.compile(r"rotvec|rows|columns|(?!.*(.)\1)(?:[xyz]{3}|[XYZ]{3})")
+_MOST_CHOICES = 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,11 +21,14 @@ class ReadOptions:
     Attributes:
         topic: The bag's topic to read. Add joint-state topics after commas to bring their joints and
             fingers.
-        body: Which of several to read: a Motive rigid body, a tf frame, or a word in a table's column
-            names.
+        body: Which of several to read: a Motive rigid body, a tf frame, or a table's column or a word in
+            its name. In a table, add the joints', orientation's or gripper's after commas.
         base: The tf frame in which the body's pose is wanted. By default, the root of its tree.
         columns: Names for a table's columns, as in t,x,y,z,qw,qx,qy,qz. `_` skips one, and `...` the rest.
+            Or new names for some, by name or number, as in east=x,north=y,9=_.
         quat_order: The order of quaternion columns whose names do not give it.
+        rotation: What three angles are: rotvec, or Euler angles about fixed axes such as xyz or moving
+            axes such as ZYX. For a 3x3 matrix, whether it is written by rows or columns.
         length_unit: The unit of positions, where the file does not state it.
         angle_unit: The unit of joint and rotation angles, where the file does not state it.
         time_unit: The unit of time stamps, where the file does not state it.
@@ -32,6 +41,7 @@ class ReadOptions:
     base: str | None = None
     columns: str | None = None
     quat_order: Literal["xyzw", "wxyz"] | None = None
+    rotation: str | None = None
     length_unit: Literal["m", "cm", "mm", "in"] | None = None
     angle_unit: Literal["rad", "deg"] | None = None
     time_unit: Literal["s", "ms", "us", "ns"] | None = None
@@ -63,4 +73,21 @@ def checked(options: dict[str, object]) -> ReadOptions:
     result = msgspec.convert(options, ReadOptions)
     if result.rate is not None and not 0.001 <= result.rate <= 1e6:
         raise InputError(f"--rate is {result.rate:g}; it must be from 0.001 to 1,000,000 samples per second")
+    if result.rotation is not None and not _ROTATION.fullmatch(result.rotation):
+        raise InputError(
+            f"--rotation is {result.rotation!r}; it must be rotvec, rows, columns, or three axes: "
+            "fixed ones such as xyz, or moving ones such as ZYX"
+        )
     return result
+
+
+def question(doubt: str, choices: Mapping[str, Mapping[str, object]]) -> InputError:
+    """The refusal of a file that can be read in several ways, with the options for each meaning."""
+    lines = [f"{doubt}. Give"]
+    for meaning, options in list(choices.items())[:_MOST_CHOICES]:
+        flags = " ".join(f"--{key.replace('_', '-')} {shlex.quote(str(v))}" for key, v in options.items())
+        keywords = ", ".join(f"{key}={value!r}" for key, value in options.items())
+        lines.append(f"  {flags}  (Python: {keywords})  for {meaning}")
+    if len(choices) > _MOST_CHOICES:
+        lines.append(f"  or the like for one of {len(choices) - _MOST_CHOICES} more")
+    return InputError("\n".join(lines))

@@ -1,6 +1,7 @@
 """Columns of `quat_xyzw` in which NaN, a lost sample, stays NaN."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
 from hilctl.errors import InputError
@@ -8,7 +9,7 @@ from hilctl.trajectory import Array
 
 
 def quaternions(values: Array, form: str) -> Array:
-    """From "rotvec", "rpy", "matrix", or Euler angles about scipy's axes. Lost samples stay NaN."""
+    """From "rotvec", "matrix", or Euler angles about scipy's axes. Lost samples stay NaN."""
     quats = np.full((len(values), 4), np.nan)
     seen = np.isfinite(values.reshape(len(values), -1)).all(axis=1)
     if not seen.any():
@@ -16,13 +17,33 @@ def quaternions(values: Array, form: str) -> Array:
     if form == "rotvec":
         quats[seen] = Rotation.from_rotvec(values[seen]).as_quat()
     elif form == "matrix":
-        R = values[seen]
-        if not abs(R @ R.transpose(0, 2, 1) - np.eye(3)).max() < 0.02 or np.linalg.det(R).min() < 0:
-            raise InputError("the top left 3x3 of its matrices is not a rotation")
-        quats[seen] = Rotation.from_matrix(R).as_quat()
+        if not _is_rotation(values[seen]).all():
+            raise InputError("a matrix of its orientations is not a rotation")
+        quats[seen] = Rotation.from_matrix(values[seen]).as_quat()
     else:
-        quats[seen] = Rotation.from_euler("xyz" if form == "rpy" else form, values[seen]).as_quat()
+        quats[seen] = Rotation.from_euler(form, values[seen]).as_quat()
     return quats
+
+
+def are_quaternions(values: Array) -> bool:
+    """Whether most rows that hold anything have length 1."""
+    with np.errstate(over="ignore"):
+        length = np.linalg.norm(values, axis=1)
+    length = length[length > 0]
+    return bool(len(length)) and bool((abs(length - 1) < 0.01).mean() > 0.5)
+
+
+def are_rotations(values: Array) -> bool:
+    """Whether most sets of nine numbers that hold anything are rotation matrices."""
+    R = values.reshape(-1, 3, 3)
+    R = R[np.isfinite(R).all(axis=(1, 2)) & R.any(axis=(1, 2))]
+    return bool(len(R)) and bool(_is_rotation(R).mean() > 0.5)
+
+
+def _is_rotation(R: Array) -> NDArray[np.bool_]:
+    with np.errstate(all="ignore"):
+        error = abs(R @ R.transpose(0, 2, 1) - np.eye(3)).max(axis=(1, 2))
+        return np.asarray((error < 0.02) & (np.linalg.det(R) > 0))
 
 
 def product(quat_xyzw: Array, left: Rotation | None = None, right: Rotation | None = None) -> Array:

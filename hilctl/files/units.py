@@ -1,7 +1,7 @@
 """From a file's numbers to a trajectory in SI units.
 
-A unit comes from the file, or else from an option. Failing both, numbers are SI if an arm's motion
-could be, and otherwise the user is asked.
+A unit comes from a column's name, or else from an option, or else from the rest of the file. Failing
+all three, numbers are SI if an arm's motion could be, and otherwise the user is asked.
 """
 
 import math
@@ -13,7 +13,8 @@ from hilctl.errors import InputError
 from hilctl.trajectory import Array, Trajectory
 
 from .limits import check_samples
-from .options import ReadOptions
+from .lost import without_fillers
+from .options import ReadOptions, question
 from .placing import turned
 
 
@@ -43,8 +44,15 @@ TIMES = _spellings(
         "ns nsec nano nanosec nanosecond": 1e-9,
     }
 )
+UNITS = LENGTHS | ANGLES | TIMES
 SI = {"t": "s", "position": "m", "joints": "rad", "gripper": "m"}
 
+_OPTIONS = {"t": "time_unit", "position": "length_unit", "joints": "angle_unit", "angles": "angle_unit"}
+_CHOICES = {
+    "time_unit": {"ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds", "s": "seconds"},
+    "length_unit": {"mm": "millimetres", "cm": "centimetres", "in": "inches", "m": "metres"},
+    "angle_unit": {"deg": "degrees", "rad": "radians"},
+}
 _FARTHEST, _WIDEST_GRIP = 10.0, 0.3  # m
 _LARGEST_ANGLE = 2 * math.pi + 0.2
 _LONGEST_STEP = 0.2  # s
@@ -52,7 +60,7 @@ _LONGEST_STEP = 0.2  # s
 
 @dataclass
 class Samples:
-    """Channels as a file holds them: those of a `Trajectory`, `t`, and `rotvec` or `rpy`."""
+    """Channels as a file holds them: those of a `Trajectory`, `t`, and three `angles`."""
 
     values: dict[str, Array]
     units: dict[str, str] = field(default_factory=dict)
@@ -61,6 +69,22 @@ class Samples:
     """The format's convention is metres, so no size is cause to ask."""
     labels: dict[str, str] = field(default_factory=dict)
     """The trajectory's `relative_to` and `arm`, where the file names them."""
+    stated: dict[str, str] = field(default_factory=dict)
+    """What the file says apart from its columns, by the name of the option that overrides it."""
+    convention: str = "rotvec"
+    """Of `angles`: that, or the axes of Euler angles."""
+    sources: dict[str, str] = field(default_factory=dict)
+    """Where each channel comes from, in words. `to_trajectory` adds the unit that it took."""
+    notes: list[str] = field(default_factory=list)
+    """What else the user should know, such as what was left out."""
+    gripper_choices: dict[str, dict[str, str]] = field(default_factory=dict)
+    """The options that settle the gripper's unit, by their meaning."""
+
+    def add(self, channel: str, values: Array, source: str) -> None:
+        self.values[channel], self.sources[channel] = values, source
+
+    def describe(self, channel: str, remark: str) -> None:
+        self.sources[channel] = ", ".join(filter(None, [self.sources.get(channel), remark]))
 
 
 def to_trajectory(samples: Samples, options: ReadOptions) -> Trajectory:
@@ -69,32 +93,26 @@ def to_trajectory(samples: Samples, options: ReadOptions) -> Trajectory:
         raise InputError("it holds no samples")
     check_samples(count)
     values = _recorded(samples.values)
-
-    def size(name: str, option: str, sizes: dict[str, float]) -> float:
-        return _size(name, values[name], samples.units.get(name), option, getattr(options, option), sizes)
-
-    if options.rate is not None:
-        t = np.arange(count) / options.rate
-    elif "t" in values:
-        if count > 1 and np.ptp(values["t"]) == 0:
-            raise InputError(f"every stamp is {values['t'][0]:g}; give the samples per second with --rate")
-        t = values["t"] / round(1 / size("t", "time_unit", TIMES))
-    else:
-        raise InputError("it has no time stamps; give the samples per second with --rate")
+    t = _stamps(samples, values, count, options)
+    values = without_fillers(t, values, samples.notes)
     channels: dict[str, Array] = {name: values[name] for name in ("quat_xyzw", "wrench") if name in values}
     length = LENGTHS[options.length_unit or "m"]
     if "position" in values:
-        length = length if samples.is_metric else size("position", "length_unit", LENGTHS)
+        length = _size(samples, "position", values["position"], options)
         channels["position"] = values["position"] * length
     if "joints" in values:
-        channels["joints"] = values["joints"] * size("joints", "angle_unit", ANGLES)
-    for name in values.keys() & {"rotvec", "rpy"}:
+        channels["joints"] = values["joints"] * _size(samples, "joints", values["joints"], options)
+    if "angles" in values:
         from .quaternions import quaternions
 
-        channels["quat_xyzw"] = quaternions(values[name] * size(name, "angle_unit", ANGLES), name)
+        radians = values["angles"] * _size(samples, "angles", values["angles"], options)
+        channels["quat_xyzw"] = quaternions(radians, samples.convention)
     if "gripper" in values:
-        channels["gripper"] = _widths(values["gripper"], samples.units.get("gripper"), length)
+        channels["gripper"] = values["gripper"] * _width_size(samples, values["gripper"], length)
     demo = Trajectory.of(t, channels, samples.labels)
+    if options.up is None and "up" in samples.stated and "position" in values:
+        choices = {"y up, Motive's default": {"up": "y"}, "z up, or to keep the axes": {"up": "z"}}
+        raise question("y may be its upward axis, and a robot's is z", choices)
     if options.up == "y":
         from scipy.spatial.transform import Rotation
 
@@ -104,13 +122,17 @@ def to_trajectory(samples: Samples, options: ReadOptions) -> Trajectory:
 
 def doubt(name: str, values: Array) -> str | None:
     """Why this channel's numbers may not be SI, if there is a reason."""
-    if name not in (*SI, "rotvec", "rpy") or np.isnan(values).all():
+    if name not in (*SI, "rotvec", "euler") or np.isnan(values).all():
         return None
     largest = max(np.nanmax(values), -np.nanmin(values))
     if name == "t":
         step = _step(values)
         # A few waypoints may be seconds apart, and so may dates with fractions of a second.
-        is_sparse = step < 10 and (len(values) <= 50 or (_is_date(values[0]) and (values % 1).any()))
+        is_whole, is_date = not (values % 1).any(), _is_date(values[0])
+        # Whole numbers that start late, or go on evenly, may as well count frames or milliseconds.
+        is_even = len(values) > 10 and np.ptp(np.diff(values)) == 0
+        is_count = is_whole and not is_date and (values[0] > max(step, 10) or is_even)
+        is_sparse = step < 10 and ((len(values) <= 50 and not is_count) or (is_date and not is_whole))
         if step > _LONGEST_STEP and not is_sparse:
             return f"its stamps are {step:g} apart, which is long for seconds"
     elif name == "position":
@@ -119,8 +141,8 @@ def doubt(name: str, values: Array) -> str | None:
     elif name == "gripper":
         if largest > _WIDEST_GRIP:
             return f"its gripper column reaches {largest:g}, and a width is at most {_WIDEST_GRIP} m"
-    elif name == "rpy":
-        return "it does not say whether roll, pitch and yaw are in degrees or radians"
+    elif name == "euler":
+        return "it does not say whether its Euler angles are in degrees or radians"
     elif largest > _LARGEST_ANGLE:
         what = "joints" if name == "joints" else "rotation vectors"
         return f"its {what} reach {largest:.4g}, which is over a turn in radians"
@@ -140,33 +162,62 @@ def _recorded(channels: dict[str, Array]) -> dict[str, Array]:
             and (blank := np.isnan(numbers).all(axis=0)).any()
         ):
             raise InputError(f"column {blank.argmax() + 1} of its {name} is blank in every sample")
-    _mark_unset_poses(values)
+    if "quat_xyzw" in values and not values["quat_xyzw"].any():
+        del values["quat_xyzw"]  # how ROS writes an orientation that was never set
     if "position" not in values:
         if "joints" not in values:
             raise InputError("every sample is blank: nothing was tracked")
-        values = {name: values[name] for name in values.keys() - {"quat_xyzw", "rotvec", "rpy"}}
+        values = {name: values[name] for name in values.keys() - {"quat_xyzw", "angles"}}
     return values
 
 
-def _size(
-    name: str, values: Array, stated: str | None, option: str, given: str | None, sizes: dict[str, float]
-) -> float:
-    flag = f"--{option.replace('_', '-')}"
-    if stated is not None:
-        if stated not in sizes and given is None:
-            raise InputError(f"the unit of {name} is {stated!r}, which hilctl does not know; give {flag}")
-        if stated in sizes and given is not None and sizes[given] != sizes[stated]:
-            raise InputError(f"it states {name} in {stated}, but {flag} says {given}; leave that out")
-    if unit := given or stated:
+def _stamps(samples: Samples, values: dict[str, Array], count: int, options: ReadOptions) -> Array:
+    if options.rate is not None:
+        samples.sources["t"] = f"{options.rate:g} samples per second, as told"
+        return np.arange(count) / options.rate
+    if "t" in values and (count == 1 or np.ptp(values["t"]) != 0):
+        return values["t"] / round(1 / _size(samples, "t", values["t"], options))
+    lack = f"every stamp is {values['t'][0]:g}" if "t" in values else "it has no time stamps"
+    raise question(lack, {"100 samples per second, or whatever its rate is": {"rate": 100}})
+
+
+def _size(samples: Samples, name: str, values: Array, options: ReadOptions) -> float:
+    """The size of a channel's unit in SI."""
+    option = _OPTIONS[name]
+    sizes = {"time_unit": TIMES, "length_unit": LENGTHS, "angle_unit": ANGLES}[option]
+    named, given = samples.units.get(name), getattr(options, option)
+    if named in sizes and given and sizes[given] != sizes[named]:
+        flag = f"--{option.replace('_', '-')}"
+        raise InputError(f"it states {name} in {named}, but {flag} says {given}; leave that out")
+    unit = given or named or ("m" if name == "position" and samples.is_metric else samples.stated.get(option))
+    kind = name if name != "angles" else "rotvec" if samples.convention == "rotvec" else "euler"
+    if unit is None:
+        reason = doubt(kind, values)
+    elif unit not in sizes:
+        reason = f"the unit of {name} is {unit!r}, which is not one that hilctl knows"
+    elif not (given or named) and sizes[unit] < 1 and _is_tiny(name, values * sizes[unit]):
+        reason = f"it mentions the unit {unit}, but the numbers of {name} are very small for that"
+    else:
+        samples.describe(name, f"in {unit} ({'as told' if given else 'from the file'})")
         return sizes[unit]
-    if (reason := doubt(name, values)) is None:
-        return 1.0
+    guesses = [] if reason else [SI.get(name, "rad")]
+    if reason and name == "t" and not unit:
+        is_dense = [u for u in ("ms", "us", "ns") if _step(values) * TIMES[u] <= _LONGEST_STEP]
+        guesses = [u for u in is_dense if _is_date(values[0] * TIMES[u])]
+    if guesses:
+        samples.describe(name, f"in {guesses[0]} (assumed)")
+        return sizes[guesses[0]]
+    choices: dict[str, dict[str, object]] = {word: {option: u} for u, word in _CHOICES[option].items()}
     if name == "t":
-        for size in (1e-3, 1e-6, 1e-9):
-            if _is_date(values[0] * size) and _step(values) * size <= _LONGEST_STEP:
-                return size
-    choices = {"length_unit": "mm, cm, in or m", "angle_unit": "deg or rad"}
-    raise InputError(f"{reason}; give {flag} {choices.get(option, 'ms, us, ns or s, or else --rate')}")
+        choices["a count of frames, at 100 per second or whatever their rate is"] = {"rate": 100}
+    raise question(str(reason), choices)
+
+
+def _is_tiny(name: str, values: Array) -> bool:
+    """Whether it has over 5,000 samples a second, or stays within 5 mm of the origin."""
+    if name == "t":
+        return 0 < _step(values) < 2e-4
+    return name == "position" and float(np.nanmax(abs(values))) < 5e-3
 
 
 def _is_date(seconds: float) -> bool:
@@ -179,23 +230,17 @@ def _step(t: Array) -> float:
     return float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
 
 
-def _widths(values: Array, stated: str | None, length: float) -> Array:
-    if stated in LENGTHS:
-        return values * LENGTHS[stated]
-    reason = f"its gripper column is in {stated!r}" if stated else doubt("gripper", values)
+def _width_size(samples: Samples, values: Array, length: float) -> float:
+    """A width without a unit is in metres, or else in the positions' unit, if either is plausible."""
+    named = samples.units.get("gripper")
+    if named in LENGTHS:
+        samples.describe("gripper", f"in {named}")
+        return LENGTHS[named]
+    reason = f"its gripper column is in {named!r}" if named else doubt("gripper", values)
     if reason is None:
-        return values
-    if not stated and np.nanmax(values) > 1 and doubt("gripper", values * length) is None:
-        return values * length
-    raise InputError(f"{reason}; with --columns, name it gripper_mm if it is in millimetres, or _ to skip it")
-
-
-def _mark_unset_poses(values: dict[str, Array]) -> None:
-    """A quaternion of zeros is how trackers write a lost body, and ROS an orientation never set."""
-    if "quat_xyzw" not in values or not (unset := ~values["quat_xyzw"].any(axis=1)).any():
-        return
-    if unset.all():
-        del values["quat_xyzw"]
-        return
-    for name in values.keys() & {"position", "quat_xyzw"}:
-        values[name] = np.where(unset.reshape(-1, 1), np.nan, values[name])
+        samples.describe("gripper", "in m (assumed)")
+        return 1.0
+    if not named and np.nanmax(values) > 1 and doubt("gripper", values * length) is None:
+        samples.describe("gripper", "in the positions' unit (assumed)")
+        return length
+    raise question(reason, samples.gripper_choices)

@@ -47,7 +47,7 @@ def folder(tmp_path_factory):
         for sample in zip(DEMO.t, DEMO.position, DEMO.quat_xyzw, strict=True):
             bag.add("/tf", sample[0], bag.tf(*sample))
         bag.write()
-    assert all(read_demo(folder / name) for name in TEXTS + BINARIES)
+    assert all(read_demo(folder / name, up="z") for name in TEXTS + BINARIES)
     return folder
 
 
@@ -65,7 +65,7 @@ def damaged(original, edits):
 def test_damage_is_never_a_crash(folder, name, edits):
     path = damaged(folder / name, edits)
     try:
-        read_demo(path)
+        read_demo(path, up="z")
     except InputError as error:
         assert str(path) in str(error)
 

@@ -37,22 +37,24 @@ def test_one_of_several_bodies_is_asked_for(take):
 
 
 def test_units_lost_frames_and_euler_angles(take):
-    jug = read_demo(take, body="Jug")
+    jug = read_demo(take, body="Jug", up="z")
     np.testing.assert_allclose(jug.position, [[0.1, 0.2, 0.3], [np.nan] * 3, [0.1, 0.2505, 0.3]])
     # A quarter turn about x, then about the new y, takes the body's z to the room's x, and its x to y.
     axes = Rotation.from_quat(jug.quat_xyzw[0]).apply([[0, 0, 1], [1, 0, 0]])
     np.testing.assert_allclose(axes, [[1, 0, 0], [0, 1, 0]], atol=1e-12)
-    assert read_demo(take, body="Tip").quat_xyzw is None
+    assert read_demo(take, body="Tip", up="z").quat_xyzw is None
 
 
-def test_y_up_becomes_z_up(take):
+def test_the_up_axis_is_asked_for_and_y_becomes_z(take):
+    with pytest.raises(InputError, match=r"(?s)--up y.*--up z"):
+        read_demo(take, body="Jug")
     jug = read_demo(take, body="Jug", up="y")
     np.testing.assert_allclose(jug.position[2], [0.1, -0.3, 0.2505])
     np.testing.assert_allclose(Rotation.from_quat(jug.quat_xyzw[2]).apply([0, 1, 0]), [0, 0, 1], atol=1e-12)
 
 
 def test_real_exports(data):
-    demo = read_demo(data / "mocap/motive_csv/cmu_take.csv")
+    demo = read_demo(data / "mocap/motive_csv/cmu_take.csv", up="z")
     assert (len(demo), demo.duration) == (250, pytest.approx(249 / 120))
     assert demo.position[0].tolist() == [0.060002, 0.019150, 0.076611]
     assert demo.quat_xyzw[0].tolist() == [0.000035, 0.000016, -0.000030, -1]

@@ -94,6 +94,12 @@ NAMED = {
         *(T, P, R.as_rotvec(), J[:, :6], -J[:, :6]),
     ),
     "libfranka": (POSES, f"t,{each('O_T_EE[{}]', range(16))}", T, MATRICES.mT.reshape(-1, 16)),
+    "a Franka's state": (
+        POSES.replace(joints=J),
+        f"t,{each('O_T_EE_d{}', range(16))},{each('O_T_EE{}', range(16))},"
+        + ",".join(each(name + "{}", range(7)) for name in ("theta", "q_d", "q")),
+        *(T, MATRICES[::-1].reshape(-1, 16), MATRICES.mT.reshape(-1, 16), -J, 2 * J, J),
+    ),
     "joints in degrees": (JOINTS, f"t,{each('J{} [deg]', range(1, 8))}", T, np.degrees(J)),
     "joints and fingers": (
         only(FULL, "joints", "gripper"),
@@ -140,13 +146,6 @@ ASKED = {
     "rpy": ({"angle_unit": "rad"}, POSES, "t,x,y,z,roll,pitch,yaw", T, P, R.as_euler("xyz")),
     "rx in degrees": ({"angle_unit": "deg"}, POSES, "t,x,y,z,rx,ry,rz", T, P, np.degrees(R.as_rotvec())),
     "two bodies": ({"body": "right"}, POSES, f"t,{TWO}", T, -P, WXYZ, P, Q),
-    "a Franka's state": (
-        {"body": "O_T_EE"},
-        POSES.replace(joints=J),
-        f"t,{each('O_T_EE_d{}', range(16))},{each('O_T_EE{}', range(16))},"
-        + ",".join(each(name + "{}", range(7)) for name in ("theta", "q_d", "q")),
-        *(T, MATRICES[::-1].reshape(-1, 16), MATRICES.mT.reshape(-1, 16), -J, 2 * J, J),
-    ),
     "unknown names": ({"columns": "t,x,y,z"}, POINTS, "Zeit,a,b,c", T, P),
     "unnamed joints": ({"columns": f"t,{each('q{}', range(1, 8))}"}, JOINTS, "", T, J),
     "a cut quaternion": ({"columns": "t,x,y,z,..."}, POINTS, HEADER[:-3], T, P, Q[:, :3]),

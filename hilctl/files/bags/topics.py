@@ -35,11 +35,13 @@ _Channels = dict[str, tuple[Array, Array]]
 def read_topics(bag: Bag, options: ReadOptions) -> Samples:
     topics = _choose(bag, options)
     channels: _Channels = {}
+    sources: dict[str, str] = {}
     for topic in topics:
         found = _channels(bag, topic, options, is_main=topic == topics[0])
         if twice := found.keys() & channels.keys():
             raise InputError(f"more than one of {listed(topics)} has {min(twice)}; choose with --topic")
         channels |= found
+        sources |= dict.fromkeys(found, repr(topic))
     main = channels.get("position") or channels.get("joints")
     if main is None:
         raise InputError(f"{listed(topics)} has neither poses nor an arm's joints; choose with --topic")
@@ -50,7 +52,11 @@ def read_topics(bag: Bag, options: ReadOptions) -> Samples:
     }
     if "gripper" in values:
         values["gripper"] = values["gripper"].sum(axis=1)
-    return Samples({"t": t, **values}, {"t": "s", "gripper": "m"}, is_metric=True)
+    notes = (
+        [f"left out: {listed(left)}"] if (left := [name for name in bag.kinds if name not in topics]) else []
+    )
+    units = {"t": "s", "gripper": "m"}
+    return Samples({"t": t, **values}, units, is_metric=True, sources=sources, notes=notes)
 
 
 def _choose(bag: Bag, options: ReadOptions) -> list[str]:

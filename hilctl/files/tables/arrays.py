@@ -15,7 +15,7 @@ from ..limits import MAX_COLUMNS, check_bytes
 from ..naming import decoding
 from ..options import ReadOptions
 from ..units import Samples
-from .table import given_names, read_named, read_unnamed
+from .table import Numbers, read_table, read_unnamed
 
 
 def load_arrays(path: Path) -> dict[str, NDArray[Any]]:
@@ -53,20 +53,24 @@ def read_arrays(path: Path, options: ReadOptions) -> Samples:
             if len(array) > 16:  # shorter ones are settings, such as a goal or gains
                 raise InputError(f"its array {name!r} has {len(array)} rows, and the others {count}")
             continue
-        if (array.ndim > 2 and array.shape[1:] != (4, 4)) or array[0].size > MAX_COLUMNS:
+        if (array.ndim > 2 and array.shape[1:] not in ((3, 3), (3, 4), (4, 4))) or array[
+            0
+        ].size > MAX_COLUMNS:
             raise InputError(
                 f"its array {name!r} has shape {array.shape}; save one motion, with a row for each sample"
             )
         parts.append(array.reshape(count, -1))
-        names += _names("pose" if array.ndim == 3 and len(arrays) == 1 else name, parts[-1].shape[1])
+        names += _names("pose" if array.ndim == 3 and len(arrays) == 1 else name, array.shape[1:])
     table = np.hstack(parts, dtype=float)
     if len(arrays) == 1 and names[0].startswith("arr_"):
-        return read_unnamed(table, options)
-    names = given_names(options, len(names)) or names
-    return read_named(names, lambda columns, _: table[:, columns], options)
+        return read_unnamed(table, options, {})
+    return read_table(Numbers(names, table), options, {})
 
 
-def _names(name: str, width: int) -> list[str]:
+def _names(name: str, shape: tuple[int, ...]) -> list[str]:
+    if len(shape) == 2:
+        return [f"{name}_{row}{column}" for row, column in np.ndindex(shape)]
+    width = shape[0] if shape else 1
     if name == "wrench" and width == 6:
         return COLUMNS["wrench"]
     stem, _, unit = name.rpartition("_")

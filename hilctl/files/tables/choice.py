@@ -1,104 +1,143 @@
-"""Chooses, among a table's columns, those that hold the stamps and one body's motion."""
+"""Chooses, among a table's groups of columns, those that hold the stamps and one body's motion.
 
-from collections.abc import Sequence
+What `body` names comes first. Then columns in use go before idle ones, and measured before commanded
+ones. The other channels are those whose names are most like the first one's. Any tie is a question.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from hilctl.errors import InputError
 
 from ..naming import listed
+from ..options import question
 from ..units import TIMES
-from .headings import KINDS, ROTATION_WORDS, Group, Heading, groups, words_of
-
-_TIME = {"t", "ts", "time", "times", "timestamp", "timestamps", "stamp", "stamps", "datetime", "elapsed"}
-_INTERVAL = {"delta", "d", "diff", "step", "period", "cycle", "exposure", "execution"}
-_PLACES = ("position", "matrix")
-_ORIENTATIONS = ("quat_xyzw", "quat", "rotvec", "rpy")
+from . import words as w
+from .groups import GRIPPERS, ORIENTATIONS, PLACES, Group, of
+from .header import Header
+from .headings import Heading, words_of
 
 
-def choose_motion(headings: Sequence[Heading], names: Sequence[str], body: str | None) -> list[Group]:
-    """At most one group each for the position, the orientation, the joints and the gripper."""
-    found = groups(headings)
-    if any(heading.words == ("fx",) for heading in headings) and len(_of(found, *_PLACES)) > 1:
-        found = [group for group in found if group.words != ("t",)]  # beside forces, tx is a torque
-    wanted = set(words_of(body or ""))
-    if body is not None and not any(wanted <= set(group.words) for group in found):
-        raise InputError(f"no columns of a motion are named {body!r}; its columns are {listed(names)}")
+@dataclass(frozen=True)
+class Candidates:
+    header: Header
+    groups: list[Group]
+    idle: list[Group]
+    """Those that hold no motion, such as a command that was never sent."""
 
-    places = _of(found, *_PLACES)
-    place = _one(places, wanted, (), names)
-    owner = place.owner if place else ()
-    if place:
-        rivals = {word for group in places for word in group.owner} - set(owner)
-        found = [group for group in found if rivals.isdisjoint(group.owner) or wanted & set(group.words)]
-        if owner and any(not group.owner for group in places):
-            found = [group for group in found if group.owner or group.form not in _ORIENTATIONS]
+    def choose(self, body: str | None) -> list[Group]:
+        """At most one group each for the position, the joints, the orientation and the gripper."""
+        names = [name.strip() for name in body.split(",")] if body else []
+        for name in names:
+            if not self._named(self.groups, name):
+                has = listed(self.header.names[group.columns[0]] for group in self.groups)
+                raise InputError(f"no columns of a motion are named {name!r}; give --body one of {has}")
+        first = self._first(names)
+        asked = [self._name(first), *(name for name in names if not self._named([first], name))]
+        chosen = [first, *self._beside(first, PLACES if first.form == "joints" else ("joints",), asked)]
+        if position := of(chosen, "position"):
+            chosen += self._beside(position[0], ORIENTATIONS, asked)
+        return chosen + self._beside(first, GRIPPERS, asked)
 
-    orientation = None
-    if place and place.form == "position":
-        form = next((form for form in _ORIENTATIONS if _of(found, form)), "")
-        orientation = _one(_of(found, form), wanted, owner, names)
-    four_joints = [g for g in _of(found, "quat") if g is not orientation and "q" in g.words]
-    joints = _one(
-        _of(found, "joints") + [Group("joints", g.headings) for g in four_joints], wanted, owner, names
-    )
-    if not place and not joints:
-        raise InputError(
-            f"its columns are {listed(names)}, without x, y and z or joints q1, q2, … once each; "
-            "name them with --columns"
+    def _first(self, names: list[str]) -> Group:
+        every = of(self.groups, *PLACES, "joints")
+        pool = self._narrowed(every, names) or every
+        pool = _prefer(pool, lambda group: group not in self.idle)
+        pool = _prefer(pool, lambda group: not group.is_commanded)
+        pool = _best_form(of(pool, *PLACES) or pool)
+        if len(pool) > 1:
+            choices = {
+                self.header.shown(group.columns): {"body": ",".join([*names, self._short_name(group, pool)])}
+                for group in pool
+            }
+            raise question("several sets of columns could be the motion", choices)
+        return pool[0]
+
+    def _beside(self, first: Group, forms: Sequence[str], asked: list[str]) -> list[Group]:
+        """The group in one of `forms` that goes with `first`, if there is one."""
+        every = of(self.groups, *forms)
+        named = self._narrowed(every, asked[1:])
+        pool = named or [group for group in every if self._may_join(group, first)]
+        pool = _prefer(pool, lambda group: group.is_commanded == first.is_commanded)
+        pool = _prefer(pool, lambda group: group.owner <= first.owner | w.MEASURED)
+        most = max((len(group.owner & first.owner) for group in pool), default=0)
+        pool = _best_form([group for group in pool if len(group.owner & first.owner) == most])
+        is_foreign = forms == ORIENTATIONS and not named and any(_are_strangers(g, first) for g in pool)
+        if len(pool) > 1 or is_foreign:
+            choices = {
+                self.header.shown(g.columns): {"body": ",".join([*asked, self._name(g)])} for g in pool
+            }
+            choices["none"] = {"columns": self.header.skipping([i for g in pool for i in g.columns])}
+            raise question(
+                f"it does not say which columns go with {self.header.shown(first.columns)}", choices
+            )
+        return pool
+
+    def _may_join(self, group: Group, first: Group) -> bool:
+        # A gripper's command is often all that is logged of it.
+        if group in self.idle or (group.is_commanded > first.is_commanded and group.form not in GRIPPERS):
+            return False
+        return not any(
+            _likeness(group, rival) > _likeness(group, first)
+            for rival in of(self.groups, *(PLACES if first.form in PLACES else ("joints",)))
+            if rival.is_commanded == group.is_commanded
+            and (group.form in ORIENTATIONS or group.owner & rival.owner)
         )
-    _check_nothing_is_missed(headings, names, place, orientation)
-    gripper = _one(_of(found, "gripper") or _of(found, "fingers"), wanted, owner, names)
-    return [group for group in (place, orientation, joints, gripper) if group]
+
+    def _narrowed(self, pool: list[Group], names: list[str]) -> list[Group]:
+        """The groups that the names single out; none if no name applies to any."""
+        named: list[Group] = []
+        for name in names:
+            named = self._named(named or pool, name) or named
+        return named
+
+    def _named(self, pool: list[Group], name: str) -> list[Group]:
+        """Those with a column of this name, or else with its words in their names."""
+        words = words_of(name)
+        exact = [g for g in pool if any(words_of(self.header.names[i]) == words for i in g.columns)]
+        partial = [group for group in pool if words and set(words) <= set(group.words)]
+        return exact or _prefer(partial, lambda group: group.owner == set(words) - w.KINDS)
+
+    def _name(self, group: Group) -> str:
+        return self.header.names[group.columns[0]].replace(",", " ").lstrip("-")
+
+    def _short_name(self, group: Group, pool: list[Group]) -> str:
+        owner = "_".join(word for word in group.words if word in group.owner)
+        return owner if self._named(pool, owner) == [group] else self._name(group)
 
 
-def choose_stamps(headings: Sequence[Heading], names: Sequence[str]) -> list[Heading]:
+def choose_stamps(header: Header) -> list[Heading]:
     """The time column, then the one that may hold its nanoseconds. Empty if there is none."""
-    clocks = [h for h in headings if h.index is None and _TIME & {*h.words} and not _INTERVAL & {*h.words}]
+    clocks = [h for h in header.headings if h.index is None and w.TIME & {*h.words}]
+    clocks = [heading for heading in clocks if w.INTERVAL.isdisjoint(heading.words)]
     in_header = [heading for heading in clocks if "header" in heading.words]
-    plain = [heading for heading in clocks if _TIME.issuperset(heading.words)]
+    plain = [heading for heading in clocks if w.TIME.issuperset(heading.words)]
     if not (in_header or plain) and len({heading.words for heading in clocks}) > 1:
-        several = listed(names[heading.column] for heading in clocks)
-        raise InputError(f"it has several clocks ({several}); name one of them t with --columns")
+        choices = {header.shown([h.column]): {"columns": header.renaming([h.column], "t")} for h in clocks}
+        raise question("it has several clocks", choices)
     clocks = in_header or plain or clocks
     same = [heading for heading in clocks if heading.words == clocks[0].words]
     by_size = {TIMES.get(heading.unit or ""): heading for heading in same}
     return [by_size[1], by_size[1e-9]] if {1, 1e-9} <= by_size.keys() else clocks[:1]
 
 
-def _of(found: list[Group], *forms: str) -> list[Group]:
-    return [group for group in found if group.form in forms]
+def _prefer(pool: list[Group], is_better: Callable[[Group], bool]) -> list[Group]:
+    return [group for group in pool if is_better(group)] or pool
 
 
-def _one(found: list[Group], wanted: set[str], owner: tuple[str, ...], names: Sequence[str]) -> Group | None:
-    found = [group for group in found if wanted <= set(group.words)] or found
-    if len(found) > 1:
-        exact = [group for group in found if set(group.owner) in (wanted - KINDS, set(owner))]
-        exact = exact or [group for group in found if not group.owner]
-        exact = [group for group in exact if "theta" not in group.words] or exact  # a Franka's motors
-        if len(exact) != 1:
-            several = listed(names[group.columns[0]] for group in found)
-            raise InputError(
-                f"it has columns for several bodies ({several}); give a word of one's name with --body, "
-                "or name the columns with --columns"
-            )
-        found = exact
-    return found[0] if found else None
+def _best_form(pool: list[Group]) -> list[Group]:
+    """Of the ways in which one body's channel is written, the most exact."""
+    forms = ("transform", "position", "joints", *ORIENTATIONS, *GRIPPERS)
+
+    def rank(group: Group) -> tuple[int, bool]:
+        return forms.index(group.form), "theta" in group.words  # a Franka's motors, not its links
+
+    return [g for g in pool if not any(other.owner == g.owner and rank(other) < rank(g) for other in pool)]
 
 
-def _check_nothing_is_missed(
-    headings: Sequence[Heading], names: Sequence[str], place: Group | None, orientation: Group | None
-) -> None:
-    """Columns that look like part of the motion are never dropped in silence."""
-    grouped = {column for group in groups(headings) for column in group.columns}
-    left = [h for h in headings if h.column not in grouped and not h.is_other_quantity]
-    odd = [h for h in left if h.words in ((), ("q",), ("joint",)) and h.index in (*"xyz", *range(1, 9))]
-    odd = [h for h in odd if h.words or not (place or isinstance(h.index, int))]
-    if place and place.form == "position" and not orientation:
-        odd += [h for h in left if ROTATION_WORDS.intersection(h.words) and h not in odd]
-        if len(abc := [h for h in left if h.words in (("a",), ("b",), ("c",))]) == 3:
-            odd += abc
-    if odd:
-        raise InputError(
-            f"the columns {listed(names[heading.column] for heading in odd)} are incomplete, repeated or of "
-            "an unknown convention; with --columns, name them (qx,qy,qz,qw, a rotation vector rx,ry,rz, "
-            "roll,pitch,yaw, or joints q1,q2,…) or skip each with _"
-        )
+def _likeness(a: Group, b: Group) -> tuple[int, bool, bool]:
+    return len(a.owner & b.owner), a.is_commanded == b.is_commanded, a.owner == b.owner
+
+
+def _are_strangers(a: Group, b: Group) -> bool:
+    return bool(a.owner - b.owner - w.MEASURED and b.owner - a.owner - w.MEASURED)

@@ -1,34 +1,29 @@
 """What a column's name says: `Left.Pose.Position.X [mm]` is axis x of a position, in mm, of "left"."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from ..joints import UR_JOINTS
-from ..units import ANGLES, LENGTHS, TIMES
+from ..units import ANGLES, LENGTHS, TIMES, UNITS
+from . import words as w
 
-
-def _set(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
-_POSITION = _set("p t pos position positions translation trans location loc point xyz")
-_QUATERNION = _set("q o quat quats quaternion quaternions ori orient orientation orientations rot rotation")
-_ROTVEC = _set("r rv rotvec rotvecs vec vector axisangle")
-_JOINT = _set("q j qpos joint joints theta axis")
-_POSE = _set("pose poses transform matrix")
-_GRIPPER = _set("gripper grip finger fingers")
-_FILLER = _set("field data state states angle angles width opening xyzw wxyz rpy euler")
-KINDS = _POSITION | _QUATERNION | _ROTVEC | _JOINT | _POSE | _GRIPPER | _FILLER
-_OTHER_QUANTITY = _set(
-    "v vel velocity velocities speed rate twist linear angular dot dq ddq qd qdd w omega gyro acc accel "
-    "acceleration accelerometer cov covariance std var error err effort torque torques tau force forces "
-    "moment f current voltage temperature temperatures mode name mag scale"
-)
-ROTATION_WORDS = (_QUATERNION | _set("euler rpy rotvec r")) - {"o"}
-_GLUED = re.compile(r"\b(?:(q|p|t|r|o|pos|rot|quat|ori)([xyzw])|([xyzw])(pos|rot|quat))\b")
+_STEMS = "|".join(word for word in w.KINDS | w.MEASURED | w.COMMANDED | w.DERIVED if len(word) > 1)
+_MOTIONS = "|".join(w.POSITION - {"t"} | w.JOINT | w.POSE | {"x", "y", "z", "quat", "rot", "r"})
+_SPELLINGS = [
+    *((rf"\b{name.replace('_', ' ')}(?: joint)?\b", f"joint {i}") for i, name in enumerate(UR_JOINTS, 1)),
+    (rf"^d (?=(?:{_MOTIONS})\b)|\b(?:dd?|δ)(?=(?:{_MOTIONS})\b)", "delta "),  # dX, dq
+    (rf"\b({_MOTIONS})(?:d?dot|vel|acc)\b|\b(q)dd?\b", r"\1\2 dot"),  # xdot, qvel, qd
+    (
+        rf"\b(?!xyzw|wxyz)({_STEMS}|[qptrov])([xyzw])\b|\b(?!wxyz)([xyzw])({_STEMS})\b",
+        r"\1\3 \2\4",
+    ),  # posx, xcmd
+    (rf"\b({'|'.join(w.MATRIX)}) ([0-4]) ([0-4])$", r"\1 \2\3"),  # R[0][1]
+    (r"\b(m|cm|mm|rad|deg) (per )?(s|sec)\b", "rate"),
+]
+_PATTERNS = [(re.compile(pattern), plain) for pattern, plain in _SPELLINGS]
 _RPY = {"roll": "x", "pitch": "y", "yaw": "z"}
+_EXPLICIT = {"pos", "position", "pose", "quat", "quaternion", "orientation"}
 
 
 @dataclass(frozen=True)
@@ -40,114 +35,88 @@ class Heading:
     unit: str | None
 
     @property
-    def is_other_quantity(self) -> bool:
-        """A velocity, a force or the like."""
-        is_rate = bool(re.search(r"/|\^|\bs-?\d", self.unit or ""))
-        return is_rate or not _OTHER_QUANTITY.isdisjoint(self.words)
-
-
-@dataclass(frozen=True)
-class Group:
-    """Columns that make one channel, in the channel's order."""
-
-    form: str
-    """position, quat_xyzw, quat (in an unknown order), rotvec, rpy, matrix, joints, fingers or gripper."""
-    headings: tuple[Heading, ...]
-
-    @property
-    def words(self) -> tuple[str, ...]:
-        return self.headings[0].words
-
-    @property
-    def owner(self) -> tuple[str, ...]:
+    def owner(self) -> frozenset[str]:
         """The words that say whose it is."""
-        return tuple(word for word in self.words if word not in KINDS)
+        return frozenset(self.words) - w.KINDS
 
     @property
-    def columns(self) -> list[int]:
-        return [heading.column for heading in self.headings]
+    def is_commanded(self) -> bool:
+        return not w.COMMANDED.isdisjoint(self.words)
+
+    @property
+    def is_derived(self) -> bool:
+        """An increment or a rate."""
+        is_rate = re.search(r"/|\^|\bs-?\d|mps", self.unit or "") or self.words == ("v",)
+        return bool(is_rate or w.DERIVED.intersection(self.words))
+
+    @property
+    def is_other_quantity(self) -> bool:
+        """An increment, a velocity, a force or the like."""
+        words = set(self.words)
+        if self.is_derived or words & w.OTHER or self.unit in ("n", "n·m", "a", "ma", "v"):
+            return True
+        is_electric = isinstance(self.index, int) and self.words[-1:] == ("current",) and "q" not in words
+        return bool(is_electric or words & w.SYMBOLS) and not words & _EXPLICIT
 
 
 def words_of(text: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
 
 
+def parse_all(names: Sequence[str]) -> list[Heading]:
+    """Headings, with what only their neighbours tell."""
+    headings = [parse(column, name) for column, name in enumerate(names)]
+    spelled = [words_of(_split_unit(name)[0]) for name in names]
+    for start in range(len(names) - 2):
+        headings[start : start + 3] = _as_angles(headings[start : start + 3], spelled[start : start + 3])
+    # Beside `q`, `q_d` is the desired and `q_c` the commanded one; alone, it may be marker D.
+    plain = {(heading.owner - w.MEASURED, heading.index) for heading in headings}
+    return [
+        replace(h, words=(*h.words, "desired"))
+        if h.words[-1:] in (("d",), ("c",)) and (h.owner - {h.words[-1]}, h.index) in plain
+        else h
+        for h in headings
+    ]
+
+
 def parse(column: int, name: str) -> Heading:
-    name, unit = name[:200].strip(), None
-    if (bracket := re.search(r"[\[(]([^\[\]()]*)[\])]$", name)) and not re.fullmatch(
-        r"\d+|[xyzw]", bracket[1]
-    ):
-        name, unit = name[: bracket.start()], bracket[1].strip(" -").lower() or None
+    name, unit = _split_unit(name)
     text = " ".join(words_of(name))
-    for number, joint in enumerate(UR_JOINTS, 1):
-        text = re.sub(rf"\b{joint.replace('_', ' ')}(?: joint)?\b", f"joint {number}", text)
-    words = _GLUED.sub(lambda match: " ".join(filter(None, match.groups())), text).split()
-    if unit is None and words and words[-1] in (LENGTHS | ANGLES | TIMES if len(words) > 1 else TIMES):
+    for pattern, plain in _PATTERNS:
+        text = pattern.sub(plain, text)
+    words = text.split()
+    if unit is None and words and words[-1] in (UNITS if len(words) > 1 else TIMES):
         unit = words.pop()
         words = [word for word in words if word != "in"] or ["time"]
+    elif unit is None and (inner := [u for u in words[1:] if u in LENGTHS | ANGLES and u not in ("m", "in")]):
+        words.remove(unit := inner[0])  # pos_mm_x
     index: str | int | None = None
     if angles := [word for word in words if word in _RPY]:
         index, words = _RPY[angles[0]], [word for word in words if word not in _RPY] + ["rpy"]
     elif axes := [i for i, word in enumerate(words) if word in ("x", "y", "z", "w")]:
-        index = words.pop(axes[-1])
+        # In pos_x_w, w is the world's frame.
+        is_frame = words[axes[-1]] == "w" and len(axes) > 1 and not w.QUATERNION.intersection(words)
+        index = words.pop(axes[-1 - is_frame])
     elif numbers := [i for i, word in enumerate(words) if word.isdecimal()]:
         index = int(words.pop(numbers[-1]))
     return Heading(column, tuple(words), index, unit)
 
 
-def groups(headings: Sequence[Heading]) -> list[Group]:
-    families = defaultdict(list)
-    for heading in headings:
-        if not heading.is_other_quantity:
-            families[heading.words, type(heading.index)].append(heading)
-    found: list[Group] = []
-    for (words, kind), family in families.items():
-        if kind is str:
-            found += _lettered(set(words), family)
-        elif kind is int:
-            found += _numbered(set(words), tuple(sorted(family, key=lambda heading: heading.index or 0)))
-        elif _GRIPPER.intersection(words):
-            found += [Group("gripper", (heading,)) for heading in family]
-    return found
+def _split_unit(name: str) -> tuple[str, str | None]:
+    name = name[:200].strip()
+    bracket = re.search(r"[\[(]([^\[\]()]*)[\])]$", name)
+    if not bracket or re.fullmatch(r"[\d, ]+|[xyzw]", bracket[1]):
+        return name, None
+    return name[: bracket.start()], bracket[1].strip(" -").lower().removeprefix("in ") or None
 
 
-def _lettered(words: set[str], family: list[Heading]) -> Iterator[Group]:
-    ordered = tuple(sorted(family, key=lambda heading: "xyzw".index(str(heading.index))))
-    axes = "".join(str(heading.index) for heading in ordered)
-    if axes == "xyzw":
-        yield Group("quat_xyzw", ordered)
-    elif axes != "xyz":
-        return
-    elif "rpy" in words:
-        yield Group("rpy", ordered)
-    elif words & (_POSITION - {"t"}):
-        yield Group("position", ordered)
-    elif words & _ROTVEC or {"axis", "angle"} <= words:
-        yield Group("rotvec", ordered)
-    elif not words & (ROTATION_WORDS | {"angle", "o", "axis"}) and words != {"a"}:
-        yield Group("position", ordered)
-
-
-def _numbered(words: set[str], family: tuple[Heading, ...]) -> Iterator[Group]:
-    count = len(family)
-    if [heading.index for heading in family] not in ([*range(count)], [*range(1, count + 1)]):
-        return
-    if words & _GRIPPER:
-        if count <= 2:
-            yield Group("fingers", family)
-    elif count == 16 and words & (_POSE | {"t"}):
-        yield Group("matrix", family)
-    elif count == 4 and words & (_QUATERNION | {"xyzw", "wxyz"}):
-        if words & {"xyzw", "wxyz"}:
-            yield Group("quat_xyzw", family if "xyzw" in words else family[1:] + family[:1])
-        else:
-            yield Group("quat", family)
-    elif words & _JOINT or (words == {"a"} and count in (6, 7)):
-        yield Group("joints", family)
-    elif count == 3 and words & _POSITION:
-        yield Group("position", family)
-    elif count == 3 and words & (_ROTVEC | {"rpy"}):
-        yield Group("rpy" if "rpy" in words else "rotvec", family)
-    elif (count == 7 and words & _POSE) or (count == 6 and {"tcp", "pose"} <= words):
-        yield Group("position", family[:3])
-        yield Group("quat" if count == 7 else "rotvec", family[3:])
+def _as_angles(three: list[Heading], spelled: list[list[str]]) -> list[Heading]:
+    """Three names that differ only in a letter, as A, B and C do, are angles 0, 1 and 2."""
+    if len({len(words) for words in spelled}) > 1:
+        return three
+    differing = [letters for letters in zip(*spelled, strict=True) if len(set(letters)) > 1]
+    for names in w.ANGLE_NAMES if len(differing) == 1 else ():
+        if set(names) == set(letters := differing[0]):
+            rest = (*(word for word in spelled[0] if word not in (letters[0], three[0].unit)), "euler")
+            return [replace(h, words=rest, index=names.index(a)) for h, a in zip(three, letters, strict=True)]
+    return three

@@ -8,7 +8,7 @@ import numpy as np
 from hilctl.errors import InputError
 
 from ..naming import listed
-from ..options import ReadOptions
+from ..options import ReadOptions, question
 from ..units import Samples
 from .sheet import DELIMITERS, Sheet, split
 
@@ -16,7 +16,7 @@ _EULER = ("XYZ", "XZY", "YXZ", "YZX", "ZXY", "ZYX")
 
 
 def read_motive(path: Path, lines: list[str], options: ReadOptions) -> Samples:
-    options.refuse("Motive's export", "columns", "quat_order", "angle_unit")
+    options.refuse("Motive's export", "columns", "quat_order", "rotation", "angle_unit")
     at, delimiter = _frame_row(lines)
     rows = [[cell.strip() for cell in split(line, delimiter)] for line in lines[: at + 1]]
     rows = [row for row in rows if any(row)]
@@ -34,25 +34,30 @@ def read_motive(path: Path, lines: list[str], options: ReadOptions) -> Samples:
         for column, (kind, name, quantity, axis) in list(enumerate(described))[2:]:
             things.setdefault((kind.lower(), name), {}).setdefault(f"{quantity} {axis}".lower(), column)
     things = {thing: has for thing, has in things.items() if all(f"position {a}" in has for a in "xyz")}
-    has = things[_choose(list(things), options.body)]
+    chosen = _choose(list(things), options.body)
+    has, source = things.pop(chosen), f"the {chosen[0]} {chosen[1]!r}"
 
     rotation = [has[key] for axis in "xyzw" if (key := f"rotation {axis}") in has]
     wanted = [1, *(has[f"position {axis}"] for axis in "xyz"), *rotation]
     columns = sorted(wanted)
     names = axes + [""] * (len(labels[0]) - len(axes))
-    table = Sheet(path, at + 1, delimiter, names).read(columns)[:, [columns.index(i) for i in wanted]]
-    samples = Samples({"t": table[:, 0], "position": table[:, 1:4]}, {"t": "s"})
+    table = Sheet(path, at, at + 1, delimiter, names).read(columns)[:, [columns.index(i) for i in wanted]]
+    samples = Samples({}, {"t": "s"}, stated={"up": "y or z"})
+    samples.add("t", table[:, 0], repr(axes[1]))
+    samples.add("position", table[:, 1:4], source)
+    if things:
+        samples.notes.append(f"left out as other bodies and markers: {listed(name for _, name in things)}")
     if unit := settings.get("length units"):
         samples.units["position"] = unit.lower()
     order = settings.get("rotation type", "").upper()
     if len(rotation) == 4:
-        samples.values["quat_xyzw"] = table[:, 4:]
+        samples.add("quat_xyzw", table[:, 4:], f"{source}, a quaternion")
     elif len(rotation) == 3 and order in _EULER:
         from ..quaternions import quaternions
 
         # Motive's Euler angles are degrees about the body's own, moving axes.
         angles = np.radians(table[:, [4 + "XYZ".index(axis) for axis in order]])
-        samples.values["quat_xyzw"] = quaternions(angles, order)
+        samples.add("quat_xyzw", quaternions(angles, order), f"{source}, degrees about moving axes {order}")
     elif rotation:
         raise InputError(f"its rotations of type {order!r} have {len(rotation)} columns; export quaternions")
     return samples
@@ -69,19 +74,16 @@ def _frame_row(lines: list[str]) -> tuple[int, str]:
 
 def _choose(things: list[tuple[str, str]], body: str | None) -> tuple[str, str]:
     bodies = [thing for thing in things if thing[0] == "rigid body"]
-    if body is not None:
-        for thing in bodies + things:
-            if thing[1] == body:
-                return thing
-        if things:
-            names = listed(name for _, name in bodies or things)
-            raise InputError(f"this Motive export has nothing named {body!r}; give --body one of {names}")
-    if len(bodies) > 1:
-        names = listed(name for _, name in bodies)
-        raise InputError(f"this Motive export has the rigid bodies {names}; choose one with --body")
-    if not bodies:
-        others = f", or read one of {listed((name for _, name in things), 6)} with --body" if things else ""
-        raise InputError(
-            f"this Motive export has no rigid body; define one in Motive and export rigid bodies{others}"
-        )
-    return bodies[0]
+    for thing in bodies + things:
+        if thing[1] == body:
+            return thing
+    if body is None and len(bodies) == 1:
+        return bodies[0]
+    if bodies:
+        doubt = f"this Motive export has the rigid bodies {listed(name for _, name in bodies)}"
+    else:
+        doubt = "this Motive export has no rigid body; define one in Motive and export rigid bodies"
+    if not things:
+        raise InputError(doubt)
+    lack = "" if body is None else f"nothing is named {body!r}: "
+    raise question(lack + doubt, {f"the {kind} {name!r}": {"body": name} for kind, name in bodies or things})

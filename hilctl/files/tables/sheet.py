@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import IO
@@ -22,6 +23,8 @@ from ..limits import MAX_LINE, MAX_SAMPLES, check_samples
 
 DELIMITERS = ("\t", ";", ",", "|", " ")
 """In the order in which they are tried. A space stands for any run of white space."""
+GLANCE = 200
+"""The rows that are enough to tell what a column holds."""
 _BLANKS = {"", "na", "n/a", "#n/a", "null", "none", "-", "-nan(ind)"}
 _SPACED_CELL = re.compile(r"[^\s\[(]*(?:\s*[\[(][^\[\]()]*[\])])+|\S+")
 
@@ -60,6 +63,8 @@ class Sheet:
     """The rows of `path` that follow its first `skip` lines."""
 
     path: Path
+    top: int
+    """How many lines are above its header."""
     skip: int
     delimiter: str
     names: list[str]
@@ -69,6 +74,24 @@ class Sheet:
         with suppress(ValueError):
             return self._read_clean(columns)
         return self._read_by_cell(columns, clock)
+
+    def cells(self, column: int) -> list[str]:
+        """The text in one column, for each row that `read` gives."""
+        with _open(self.path) as file:
+            return [cells[column] for _, cells in self._rows(_lines(file))]
+
+    def glance(self, columns: list[int]) -> Array:
+        """The first rows of some columns, with NaN for text."""
+        return self._first_rows[:, columns]
+
+    @cached_property
+    def _first_rows(self) -> Array:
+        with _open(self.path) as file:
+            rows = [
+                [*map(number, cells[: len(self.names)])]
+                for _, cells in islice(self._rows(_lines(file)), GLANCE)
+            ]
+        return np.array(rows, float).reshape(-1, len(self.names))
 
     def _read_clean(self, columns: list[int]) -> Array:
         # Unused columns are read too, as empty text: `usecols` would let rows of any length pass.

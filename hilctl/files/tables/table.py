@@ -1,6 +1,7 @@
 """From named or unnamed columns to channels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,118 +9,201 @@ from hilctl.errors import InputError
 from hilctl.trajectory import Array
 
 from ..export import COLUMNS
-from ..options import ReadOptions
-from ..units import ANGLES, LENGTHS, Samples, doubt
-from .choice import choose_motion, choose_stamps
-from .headings import Group, parse
+from ..lost import POSE, blanked
+from ..options import ReadOptions, question
+from ..quaternions import are_quaternions, quaternions
+from ..units import UNITS, Samples
+from .choice import Candidates, choose_stamps
+from .flags import flags_of, marks_lost
+from .groups import GRIPPERS, ORIENTATIONS, PLACES, Group, groups, of
+from .header import SKIP, Header
+from .headings import Heading
+from .leftovers import check_command, check_nothing_is_missed, left_out, planar
+from .orientations import add_orientation, transforms
+from .sheet import GLANCE, Sheet, number
 
-Columns = Callable[[list[int], int | None], Array]
-"""Gives the numbers in these columns. The second argument is the one that may hold dates."""
+Values = Callable[[Group], Array]
 
 
-def read_named(names: Sequence[str], read: Columns, options: ReadOptions) -> Samples:
-    headings = [parse(column, name) for column, name in enumerate(names)]
-    motion = choose_motion(headings, names, options.body)
-    stamps = [] if options.rate else choose_stamps(headings, names)
-    # Only under hilctl's own names is a wrench known to be along the base's axes.
-    by_name = {"".join(heading.words): heading for heading in headings}
-    wrench = [by_name[name] for name in COLUMNS["wrench"] if name in by_name]
-    if len(wrench) == 6:
-        motion.append(Group("wrench", tuple(wrench)))
+@dataclass(frozen=True)
+class Numbers:
+    """A table in memory, which is read like a `Sheet`."""
 
-    columns = sorted({h.column for h in stamps} | {column for group in motion for column in group.columns})
-    table = read(columns, stamps[0].column if stamps else None)
-    if stamps and np.isnan(table[:, columns.index(stamps[0].column)]).any():
-        table = table[~np.isnan(table).all(axis=1)]  # a row of dashes is no sample
-    samples = Samples({})
-    for group in motion:
-        _add(samples, group, table.take([*map(columns.index, group.columns)], axis=1), options)
+    names: list[str]
+    table: Array
+
+    def read(self, columns: list[int], clock: int | None = None) -> Array:
+        return self.table[:, columns]
+
+    def cells(self, column: int) -> list[str]:
+        return [*map(str, self.table[:, column].tolist())]
+
+    def glance(self, columns: list[int]) -> Array:
+        return self.table[:GLANCE, columns]
+
+
+def read_table(table: Sheet | Numbers, options: ReadOptions, stated: dict[str, str]) -> Samples:
+    """`stated` is what the file says outside the table."""
+    header = Header(table.names, options.columns)
+    found = _with_four_joints(groups(header.headings), table, options)
+    if not of(found, *PLACES, "joints"):
+        found.append(planar(header))
+    wrench = _wrench(header)
+    stamps = [] if options.rate else choose_stamps(header)
+    rate = None if stamps or options.rate else number(stated.get("rate", "none"))
+    frames = [h for h in header.headings if h.words == ("frame",) and rate and rate > 0][:1]
+
+    columns = sorted({h.column for h in stamps + frames} | {i for g in found + wrench for i in g.columns})
+    numbers = table.read(columns, stamps[0].column if stamps else None)
+    if not len(numbers):
+        raise InputError("it holds no samples")
+
+    def values(group: Group) -> Array:
+        return numbers.take([*map(columns.index, group.columns)], axis=1)
+
+    candidates = Candidates(header, found, _idle(found, values))
+    chosen = candidates.choose(options.body) + wrench
+    flags = flags_of(chosen[0], [h for h in header.headings if h.column not in columns])
+    used = {h.column for h in stamps + frames + flags} | {i for group in chosen for i in group.columns}
+    left = [h for h in header.headings if h.column not in used and header.names[h.column]]
+    unskipped = [heading for heading in left if header.names[heading.column] != SKIP]
+    if chosen[0].is_commanded and options.body is None:
+        check_command(header, chosen[0], unskipped)
+    check_nothing_is_missed(header, chosen, [h for h in unskipped if h.column not in columns], table.glance)
+
+    samples = Samples({}, stated=stated)
+    if not of(chosen, *ORIENTATIONS):
+        options.refuse("a table without three angles or a 3x3 matrix", "rotation")
+    for group in chosen:
+        _add(samples, header, group, values(group), options)
+    for flag in flags:
+        if not _apply_flag(samples, header, flag, table.cells(flag.column)):
+            left.append(flag)
     if stamps:
-        t, *rest = (table[:, columns.index(heading.column)] for heading in stamps)
-        is_split = rest and (rest[0] < 1e9).all() and (t == np.round(t)).all()
-        samples.values["t"] = t + rest[0] / 1e9 if is_split else t
-        if stamps[0].unit:
-            samples.units["t"] = stamps[0].unit
+        _add_stamps(samples, header, stamps, values(Group("t", tuple(stamps))))
+    elif rate and rate > 0:
+        count = values(Group("t", tuple(frames)))[:, 0] if frames else np.arange(len(numbers))
+        samples.add("t", (count - count[0]) / rate, f"{rate:g} samples per second")
+        samples.units["t"] = "s"
+    if (is_blank := np.isnan(numbers).all(axis=1)).any() and stamps:  # a row of dashes is no sample
+        samples.values = {name: channel[~is_blank] for name, channel in samples.values.items()}
+    samples.notes += left_out(candidates, left)
     return samples
 
 
-def read_unnamed(table: Array, options: ReadOptions) -> Samples:
+def read_unnamed(table: Array, options: ReadOptions, stated: dict[str, str]) -> Samples:
     """Stamps if the first column rises, a position, and a quaternion if four columns have length 1."""
     width = table.shape[1]
-    names = ["t"] if width in (4, 8) and (np.diff(table[:, 0]) >= 0).all() else []
-    names += ["x", "y", "z"]
-    if width == len(names) + 4 and _are_quaternions(table[:, -4:]):
-        names += [f"quat{i}" for i in range(4)]
-    if options.columns is None and len(names) != width:
-        raise InputError(
-            f"its {width} columns have no names; give them with --columns, "
-            "as in t,x,y,z,qx,qy,qz,qw or t,q1,q2,q3,q4,q5,q6"
-        )
-    return read_named(given_names(options, width) or names, lambda columns, _: table[:, columns], options)
-
-
-def given_names(options: ReadOptions, width: int) -> list[str] | None:
     if options.columns is None:
-        return None
-    names = [name.strip() for name in options.columns.split(",")]
-    if names[-1] == "...":
-        names[-1:] = ["_"] * (width + 1 - len(names))
-    if len(names) != width:
-        raise InputError(
-            f"--columns has {len(names)} names for {width} columns; write _ to skip one, or ... for the rest"
-        )
-    return names
-
-
-def _add(samples: Samples, group: Group, values: Array, options: ReadOptions) -> None:
-    form = group.form
-    if form == "quat" and "q" in group.words and options.quat_order is None and not _are_quaternions(values):
-        form = "joints"
-    elif form == "quat":
-        if options.quat_order is None:
-            raise InputError("it does not name its quaternion's parts; give --quat-order xyzw or wxyz")
-        form, values = "quat_xyzw", values[:, [options.quat_order.index(axis) for axis in "xyzw"]]
-    elif form == "quat_xyzw" and options.quat_order:
-        order = "".join(axis for _, axis in sorted(zip(group.columns, "xyzw", strict=True)))
-        if order != options.quat_order:
+        names = ["t"] if width in (4, 8) and (np.diff(table[:, 0]) >= 0).all() else []
+        names += ["x", "y", "z"]
+        if width == len(names) + 4 and are_quaternions(table[:, -4:]):
+            names += [f"quat{i}" for i in range(4)]
+        if len(names) != width:
             raise InputError(
-                f"it names its quaternion's parts in the order {order}, but --quat-order says "
-                f"{options.quat_order}; leave that out, or rename them with --columns"
+                f"its {width} columns have no names; give them with --columns (Python: columns=), "
+                "as in t,x,y,z,qx,qy,qz,qw or t,q1,q2,q3,q4,q5,q6"
             )
-    elif form == "matrix":
-        from ..quaternions import quaternions
+        options = replace(options, columns=",".join(names))
+    return read_table(Numbers([""] * width, table), options, stated)
 
-        form, T = "position", _matrices(values)
-        values, samples.values["quat_xyzw"] = T[:, :3, 3], quaternions(T[:, :3, :3], "matrix")
-    elif form in ("gripper", "fingers"):
-        form, values = "gripper", values.sum(axis=1)
 
+def _with_four_joints(found: list[Group], table: Sheet | Numbers, options: ReadOptions) -> list[Group]:
+    """q1 to q4 are a quaternion if a position needs one and they have length 1, and otherwise joints."""
+
+    def is_joints(group: Group) -> bool:
+        if group.form != "quat" or "q" not in group.words:
+            return False
+        has_other = any(other.owner == group.owner for other in of(found, "quat_xyzw"))
+        if has_other or not of(found, "position"):
+            return True
+        first_rows = table.glance(group.columns)
+        return not (options.quat_order or are_quaternions(first_rows) or not np.nan_to_num(first_rows).any())
+
+    return [Group("joints", group.headings) if is_joints(group) else group for group in found]
+
+
+def _wrench(header: Header) -> list[Group]:
+    """Only under hilctl's own names is a wrench known to be along the base's axes."""
+    by_name = {"".join(heading.words): heading for heading in header.headings}
+    wrench = tuple(by_name[name] for name in COLUMNS["wrench"] if name in by_name)
+    return [Group("wrench", wrench)] if len(wrench) == 6 else []
+
+
+def _idle(found: list[Group], values: Values) -> list[Group]:
+    """Groups that were never filled in, or belong to something that stays put while another thing moves."""
+    if len(of(found, *PLACES, "joints")) == 1 and not any(group.is_commanded for group in found):
+        return []
+    moving, empty = [], []
+    for group in found:
+        numbers = values(group)
+        if (np.fmax.reduce(numbers) > np.fmin.reduce(numbers)).any():
+            moving.append(group)
+        elif not np.nan_to_num(numbers).any():
+            empty.append(group)
+    posed = {group.owner for group in of(moving, *PLACES, *ORIENTATIONS)}
+
+    def is_idle(group: Group) -> bool:
+        if group.form in (*GRIPPERS, *ORIENTATIONS):
+            return group.is_commanded and group in empty
+        if group.form == "joints":
+            return group in empty
+        return group.owner not in posed and (group in empty or bool(group.owner))
+
+    return (
+        [group for group in found if is_idle(group)]
+        if of(moving, *PLACES, *ORIENTATIONS, "joints")
+        else empty
+    )
+
+
+def _add(samples: Samples, header: Header, group: Group, values: Array, options: ReadOptions) -> None:
+    shown = header.shown(group.columns) + (" (a command)" if group.is_commanded else "")
+    channel = "position" if group.form in PLACES else "gripper" if group.form in GRIPPERS else group.form
+    channel = "angles" if group.form in ("rotvec", "rpy") else channel
     units = list(dict.fromkeys(heading.unit for heading in group.headings if heading.unit))
-    if units and form not in ("quat_xyzw", "wrench"):
-        if len({(LENGTHS | ANGLES).get(unit, unit) for unit in units}) > 1:
-            raise InputError(f"its {form} columns mix the units {' and '.join(units)}; convert them to one")
-        samples.units[form] = units[0]
-    if form == "rotvec" and "r" in group.words and options.angle_unit is None:
-        is_degrees = ANGLES.get(samples.units.get(form, "rad")) != 1 or doubt(form, values)
-        if is_degrees:
+    if units and channel in ("position", "angles", "joints", "gripper"):
+        if len({UNITS.get(unit, unit) for unit in units}) > 1:
             raise InputError(
-                "rx, ry and rz are not in radians, so they may be Euler angles; name them roll,pitch,yaw "
-                "with --columns, or give --angle-unit deg if they are a rotation vector"
+                f"its {channel} columns mix the units {' and '.join(units)}; convert them to one"
             )
-    samples.values[form] = values
+        samples.units[channel] = units[0]
+
+    if group.form in ORIENTATIONS:
+        add_orientation(samples, header, group, values, options)
+    elif group.form == "transform":
+        T, order = transforms(values)
+        samples.add("position", T[:, :, 3], f"{shown}, a transform by {order}")
+        samples.add("quat_xyzw", quaternions(T[:, :, :3], "matrix"), "the same transform")
+    elif channel == "gripper":
+        samples.add(channel, values.sum(axis=1), shown)
+        in_mm = [f"{header.names[i].partition('[')[0].strip()} [mm]" for i in group.columns]
+        samples.gripper_choices = {
+            "a width in millimetres": {"columns": header.renaming(group.columns, in_mm)},
+            "leaving it out": {"columns": header.skipping(group.columns)},
+        }
+    elif channel == "position" and len(group.columns) == 2:
+        samples.add(channel, np.column_stack([values, 0 * values[:, 0]]), f"{shown}, with z = 0")
+    else:
+        samples.add(channel, values, shown)
 
 
-def _are_quaternions(values: Array) -> bool:
-    with np.errstate(over="ignore"):
-        length = np.linalg.norm(values, axis=1)
-    length = length[length > 0]
-    return bool(len(length)) and bool(abs(np.median(length) - 1) < 0.01)
+def _apply_flag(samples: Samples, header: Header, flag: Heading, cells: list[str]) -> bool:
+    """Blanks the samples that the flag marks as lost, and says whether there are any."""
+    lost, shown = marks_lost(flag, cells), header.shown([flag.column])
+    if lost.all():
+        choices = {"reading them all the same": {"columns": header.skipping([flag.column])}}
+        raise question(f"{shown} marks every sample as lost", choices)
+    if lost.any():
+        samples.values = blanked(samples.values, POSE if "position" in samples.values else ("joints",), lost)
+        samples.notes.append(f"taken as lost: {lost.sum():,} that {shown} marks")
+    return bool(lost.any())
 
 
-def _matrices(values: Array) -> Array:
-    """Sixteen numbers are in rows or, as libfranka has them, in columns; the zeros tell which."""
-    T = values.reshape(-1, 4, 4)
-    for candidate in (T, T.transpose(0, 2, 1)):
-        if not (abs(candidate[:, 3] - (0, 0, 0, 1)) > 1e-3).any():
-            return candidate
-    raise InputError("its 4x4 matrices are not poses: their last row is not 0, 0, 0, 1")
+def _add_stamps(samples: Samples, header: Header, stamps: list[Heading], values: Array) -> None:
+    t, *rest = values.T
+    is_split = bool(rest) and not (rest[0] >= 1e9).any() and not (abs(t - np.round(t)) > 0).any()
+    shown = header.shown(heading.column for heading in stamps[: 1 + is_split])
+    samples.add("t", t + rest[0] / 1e9 if is_split else t, shown)
+    if stamps[0].unit:
+        samples.units["t"] = stamps[0].unit

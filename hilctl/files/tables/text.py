@@ -12,11 +12,13 @@ from ..joints import arm_joints, finger_joints
 from ..labels import find_labels, without_labels
 from ..limits import MAX_COLUMNS, check_bytes
 from ..options import ReadOptions
-from ..units import ANGLES, LENGTHS, TIMES, Samples
-from .headings import groups, parse
+from ..units import UNITS, Samples
+from .groups import PLACES, groups, of
+from .headings import parse_all
 from .motive import read_motive
+from .preamble import labelled, stated
 from .sheet import DELIMITERS, Sheet, head, number, split
-from .table import given_names, read_named, read_unnamed
+from .table import read_table, read_unnamed
 
 _HEAD = 200
 """The table must start within so many lines."""
@@ -31,16 +33,15 @@ def read_text(path: Path, options: ReadOptions) -> Samples:
     width, is_named = len(sheet.names), any(sheet.names)
     if width > MAX_COLUMNS:
         raise InputError(f"it has {width:,} columns, over the limit of {MAX_COLUMNS:,}; put samples in rows")
-    if names := given_names(options, width):
-        sheet = replace(sheet, names=names)
-    elif not is_named:
-        is_tum = width == 8 and sheet.delimiter == " " and path.suffix.lower() in (".tum", ".txt")
+    facts = stated([*map(without_labels, lines[: sheet.top])], sheet.names, sheet.delimiter)
+    is_tum = width == 8 and sheet.delimiter == " " and path.suffix.lower() in (".tum", ".txt")
+    if not is_named and options.columns is None:
         if not is_tum or options.quat_order:
-            return read_unnamed(sheet.read(list(range(width))), options)
+            return read_unnamed(sheet.read(list(range(width))), options, facts)
         sheet = replace(sheet, names=TUM_COLUMNS)
-    samples = read_named(sheet.names, sheet.read, options)
+    samples = read_table(sheet, options, facts)
     samples.labels = find_labels(lines[: sheet.skip])
-    if sheet.names == TUM_COLUMNS and sheet.delimiter == " ":
+    if sheet.names == TUM_COLUMNS and sheet.delimiter == " " and "length_unit" not in facts:
         samples.is_metric = is_named or path.suffix.lower() == ".tum"
     return samples
 
@@ -53,8 +54,8 @@ def _find_table(path: Path, lines: list[str]) -> Sheet:
             break
         for delimiter in DELIMITERS:
             names = split(line.lstrip("# "), delimiter)[: MAX_COLUMNS + 1]
-            if len(names) > 1 and not _is_numbers(names) and _names_a_motion(names):
-                found = Sheet(path, at + 1, delimiter, names)
+            if len(names) > 1 and not _is_numbers(names) and _names_a_motion(labelled(names, [], delimiter)):
+                found = Sheet(path, at, at + 1, delimiter, names)
                 break
     if found:
         return _fitted(found, lines)
@@ -69,19 +70,21 @@ def _find_table(path: Path, lines: list[str]) -> Sheet:
     delimiter, width = max(shapes, key=shapes.count)
     at, (_, cells) = rows[shapes.index((delimiter, width))]
     if "".join(cells).strip() == "".join(map(str, range(width - (not cells[0])))):
-        return Sheet(path, at + 1, delimiter, [""] * width)  # pandas numbers unnamed columns
-    above = next((line for line in reversed(lines[:at]) if line.strip(" \n" + delimiter)), "")
+        return Sheet(path, at, at + 1, delimiter, [""] * width)  # pandas numbers unnamed columns
+    top = next((i for i in reversed(range(at)) if lines[i].strip(" \n" + delimiter)), None)
+    above = "" if top is None else lines[top]
     if _numbers_in(above) and above[0].isdigit():
         raise InputError(f"line {at + 1} has {width} cells, unlike the line of numbers above it")
     names = split(above.lstrip("# "), delimiter)
-    is_header = len(names) == width and sum(bool(name.strip()) for name in names) > 1
-    sheet = Sheet(path, at, delimiter, names if is_header else [""] * width)
-    return _fitted(sheet, lines) if is_header else sheet
+    if top is not None and len(names) == width and sum(bool(name.strip()) for name in names) > 1:
+        return _fitted(Sheet(path, top, at, delimiter, names), lines)
+    return Sheet(path, at, at, delimiter, [""] * width)
 
 
 def _names_a_motion(names: list[str]) -> bool:
-    found = groups([parse(column, name) for column, name in enumerate(names)])
-    return any(group.form in ("position", "matrix", "joints") and len(group.columns) > 1 for group in found)
+    """Also if it has the same columns for each of several bodies."""
+    found = groups(parse_all(list(dict.fromkeys(name.strip() for name in names))))
+    return any(len(group.columns) > 1 for group in of(found, *PLACES, "joints"))
 
 
 def _is_numbers(cells: list[str]) -> bool:
@@ -102,14 +105,15 @@ def _numbers_in(line: str) -> tuple[str, list[str]] | None:
 
 
 def _fitted(sheet: Sheet, lines: list[str]) -> Sheet:
-    """Takes in what the lines under the header say about it."""
+    """Takes in what the lines around the header say about it."""
+    sheet = replace(sheet, names=labelled(sheet.names, lines[: sheet.top], sheet.delimiter))
     below = [(at, line) for at, line in enumerate(lines) if at >= sheet.skip and line.strip(",;\t \n")]
     if not below:
         return sheet
     at, line = below[0]
     cells = split(line.lstrip("# "), sheet.delimiter)
     units = [cell.strip(" []()-").lower() for cell in cells]
-    if len(units) == len(sheet.names) and sum(unit in LENGTHS | ANGLES | TIMES for unit in units) >= 3:
+    if len(units) == len(sheet.names) and sum(unit in UNITS for unit in units) >= 2:
         names = [f"{name} [{unit}]" if unit else name for name, unit in zip(sheet.names, units, strict=True)]
         return replace(sheet, skip=at + 1, names=names)
     if (row := _numbers_in(line)) and len(cells) == 1 and len(row[1]) == len(sheet.names):
