@@ -13,7 +13,7 @@ from hilctl import Trajectory
 from hilctl.arms.chain import tool_poses
 from hilctl.cellfile import load_cell
 from hilctl.config import TrackerConfig
-from hilctl.control.teleop import Teleop, warm_up
+from hilctl.control.clutch import Clutch, warm_up
 from hilctl.drivers.sim import simulate
 from hilctl.drivers.trackers.puppet import Puppet
 from hilctl.messages.trackers import Body, Poses
@@ -62,7 +62,7 @@ def tremor_left(frequency):
 def costs():
     """Seconds for one `observe` and one `steer`."""
     warm_up()
-    teleop, here, twist = Teleop(1.0, None, 0.001), np.array([0.0, 0, 0, 0, 0, 0, 1]), np.zeros(6)
+    teleop, here, twist = Clutch(1.0, None, 0.001), np.array([0.0, 0, 0, 0, 0, 0, 1]), np.zeros(6)
     for grip in (0.0, 1.0):
         hand = Body((0.0, 0.0, 0.0), (0.0, 0.0, 0.0, 1.0), True, {"grip": grip})
         teleop.observe(poses := Poses("vr", 0, 0.0, {"hand": hand}, aligned=True), 0.0)

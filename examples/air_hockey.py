@@ -17,7 +17,7 @@ seen = puck + np.random.default_rng(0).normal(0, 0.002, puck.shape) * [1, 1, 0]
 shot = np.array([1.0, -0.1, 0])
 
 pose, twist, mallet = SE3(), np.zeros(6), []
-run = swing.start(pose, final_velocity=shot, arrive_in=MEETING, swing=0.3)
+run = swing.start(pose, goal_velocity=shot, arrive_in=MEETING, swing=0.3)
 for i, now in enumerate(times):
     if 0.1 < now < MEETING - 0.05 and i % 10 == 0:
         velocity, origin = np.polyfit(times[:i], seen[:i], 1)

@@ -6,7 +6,7 @@ Names load on first use, so that a command such as `hilctl stop` never pays for 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .errors import FaultError, HilctlError
+from .errors import FaultError, HilctlError, SkillError
 
 if TYPE_CHECKING:
     from .client import connect as connect
@@ -30,7 +30,7 @@ _MODULE_OF = {
     "sequence": "models",
     "Trajectory": "trajectory",
 }
-__all__ = ["FaultError", "HilctlError", *_MODULE_OF]
+__all__ = ["FaultError", "HilctlError", "SkillError", *_MODULE_OF]
 
 
 def __getattr__(name: str) -> Any:

@@ -42,5 +42,14 @@ class FaultError(HilctlError):
     """The arm has stopped on a fault, and stays so until `hilctl recover`."""
 
 
+class SkillError(HilctlError):
+    """A run did not do what was shown. The arm holds, and needs no `recover`."""
+
+    def __init__(self, message: str, reason: str = "blocked") -> None:
+        super().__init__(message)
+        self.reason = reason
+        """`missed_grasp`, `dropped` or `blocked`."""
+
+
 class DeviceError(HilctlError):
     """A robot, a gripper or a tracker cannot be reached or misbehaves."""

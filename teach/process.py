@@ -6,8 +6,9 @@ from contextlib import closing
 
 from hilctl.bus import Bus
 from hilctl.config import CellConfig
+from hilctl.planning import planner
 
-from . import learning, preflight
+from . import learning
 from .service import Teach
 
 POLL_SECONDS = 0.02
@@ -15,7 +16,7 @@ POLL_SECONDS = 0.02
 
 def warm_up(_: CellConfig) -> None:
     learning.warm_up()
-    preflight.warm_up()
+    planner.warm_up()
 
 
 def serve(config: CellConfig, bus: Bus, name: str) -> None:

@@ -4,29 +4,28 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from msgspec import structs
-
 from hilctl.config import CellConfig
 from hilctl.errors import InputError, RefusedError
 from hilctl.link import Link, Progress, silent
 from hilctl.messages import Request
-from hilctl.messages.control import GetStatus
-from hilctl.messages.moves import RunOptions
+from hilctl.messages.options import RunOptions
 from hilctl.messages.teach import (
+    AdjustRun,
     CheckSkill,
     EndTake,
     GetRun,
     GetTake,
     GoHome,
     OwnModel,
+    ResumeRun,
     RunSkill,
     StartTake,
 )
-from hilctl.models import Model, model_from_bytes, same_motion, sequence
+from hilctl.models import Model, model_from_bytes, sequence
 
+from .executor import Executor
 from .flight import FlightRecorder
 from .librarian import Librarian
-from .preflight import Performer
 from .recorder import Recorder
 
 
@@ -36,9 +35,7 @@ class Teach:
         self._library = self._librarian.library
         self._recorder = Recorder(config, link, self._library)
         self._flight = FlightRecorder(link, home)
-        self._performer = Performer(config, link)
-        self._link = link
-        self._assembled: dict[str, Model] = {}  # the one that is running, and the latest
+        self._executor = Executor(config, link)
 
     def poll(self) -> None:
         """Drain the streams. Call it every few hundredths of a second, from any thread."""
@@ -70,13 +67,18 @@ class Teach:
             case RunSkill():
                 self._require_free_arm()
                 name, model, options = self._assemble(request.skills, request.options)
-                return self._performer.run(name, model, options, request.interruptions, progress)
+                return self._executor.run(name, model, options, request.interruptions, progress)
             case CheckSkill():
-                _, model, options = self._assemble(request.skills, request.options)
-                return self._performer.check(model, options, progress)
+                name, model, options = self._assemble(request.skills, request.options)
+                return self._executor.preview(name, model, options, self._require_free_arm, progress)
+            case ResumeRun():
+                self._require_free_arm()
+                return self._executor.resume(request.confirmed, request.interruptions, progress)
+            case AdjustRun():
+                return self._executor.adjust(request)
             case GoHome():
                 self._require_free_arm()
-                return self._performer.home(request.confirmed, request.interruptions, progress)
+                return self._executor.home(request.confirmed, request.interruptions, progress)
         return self._librarian.handle(request, progress)
 
     def _require_free_arm(self) -> None:
@@ -97,15 +99,10 @@ class Teach:
         name, model = names[0], models[0]
         if len(models) > 1:
             name, model = "+".join(name.partition("@")[0] for name in names), sequence(models)
-        status = self._link.ask(GetStatus())
-        running = {key: each for key, each in self._assembled.items() if key == status.model}
-        if status.mode == "run" and any(isinstance(skill, OwnModel) for skill in skills):
-            for key, each in running.items():
-                if key != name and same_motion(each, model):
-                    name = f"{key.partition('@')[0]}@{name}"
-        self._assembled = running | {name: model}
-        if options.frame is None:
-            options = structs.replace(options, frame=model.relative_to)
+        if any(isinstance(skill, OwnModel) for skill in skills):
+            name = self._executor.version_name(name, model)
+        if options.get("frame") is None:
+            options = options | {"frame": model.relative_to}
         return name, model, options
 
     def _load(self, skill: str | OwnModel) -> tuple[str, Model]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from hilctl.control.teleop import PRESSED
+from hilctl.control.clutch import PRESSED
 from hilctl.errors import DeviceError, InputError, NotFoundError
 from hilctl.messages.trackers import Poses
 

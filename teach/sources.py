@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation, Slerp
 
-from hilctl.control.teleop import PRESSED, RELEASED
+from hilctl.control.clutch import PRESSED, RELEASED
 from hilctl.errors import DeviceError, RefusedError
 from hilctl.messages.arm import ArmState
 from hilctl.messages.control import Status

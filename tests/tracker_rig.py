@@ -9,7 +9,7 @@ import pytest
 from scipy.spatial.transform import Rotation, Slerp
 
 from hilctl.config import CellConfig
-from hilctl.control.teleop import Teleop
+from hilctl.control.clutch import Clutch
 from hilctl.drivers.trackers.host import TrackerHost
 from hilctl.drivers.trackers.puppet import Puppet
 from hilctl.messages.trackers import Body, Poses
@@ -28,7 +28,7 @@ class Tool:
     """An ideal tool that teleoperation steers, with a speed limit."""
 
     def __init__(self, scale=1.0, body=None, speed=np.inf):
-        self.teleop = Teleop(scale, body, TICK)
+        self.teleop = Clutch(scale, body, TICK)
         self.pose = np.array([0.4, 0.0, 0.3, 1.0, 0.0, 0.0, 0.0])
         self.twist = np.zeros(6)
         self.speed = speed

@@ -4,7 +4,7 @@ import os
 import sys
 from typing import NoReturn
 
-from hilctl.errors import HilctlError
+from hilctl.errors import HilctlError, SkillError
 
 from .output import complain
 
@@ -15,7 +15,7 @@ def main(arguments: list[str] | None = None) -> NoReturn:
         sys.stdout.flush()
     except HilctlError as error:
         complain(str(error))
-        code = 1
+        code = 5 if isinstance(error, SkillError) else 1
     except KeyboardInterrupt:
         code = 130
     except BrokenPipeError:  # as with `hilctl list | head`; Python would fail again flushing at exit

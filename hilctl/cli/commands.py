@@ -24,6 +24,7 @@ COMMANDS = {
     },
     "Moving": {
         "run": ("run:run", "Perform a skill. While one is running, swap to another."),
+        "resume": ("run:resume", "Go on with the last run, from where it was stopped."),
         "adjust": ("run:adjust", "Change the speed, goal or obstacles of the running skill."),
         "home": ("run:home", "Move the arm to its home position."),
         "gripper": ("modes:gripper", "Open or close the gripper."),

@@ -56,6 +56,7 @@ def learn(
     stiffness: Annotated[float | None, Parameter(group=CONTACT)] = None,
     yield_force: Annotated[float | None, Parameter(group=CONTACT)] = None,
     press: Annotated[float | None, Parameter(group=CONTACT)] = None,
+    check_grasp: Annotated[bool, Parameter(negative="--no-check-grasp", group=CONTACT)] = True,
     fit: Fit | None = None,
     option: Annotated[list[str] | None, Parameter(metavar="NAME=VALUE", group=FIT)] = None,
 ) -> None:
@@ -82,6 +83,8 @@ def learn(
         Newtons of contact, such as friction or a drawer, that are not taken for a hand.
     press
         Newtons to press with, along the tool's z axis.
+    check_grasp
+        End a run as failed if a grasp finds nothing, or if the object is lost.
     option
         An option of a plug-in's own. The value is JSON, or else text. Give it once for each.
     """
@@ -98,6 +101,7 @@ def learn(
             stiffness=stiffness,
             yield_force=yield_force,
             press=press,
+            check_grasp=check_grasp,
             progress=report,
             **options,
         )

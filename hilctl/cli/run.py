@@ -1,7 +1,7 @@
 """Commands that move the arm."""
 
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from cyclopts import Group, Parameter, Token
 
@@ -9,6 +9,7 @@ from hilctl.client import Cell, Run, connect
 from hilctl.client.health import stopping_if_interrupted
 from hilctl.errors import ConfirmationError, InputError, PreflightError
 from hilctl.link import Progress
+from hilctl.messages.options import RunOptions
 
 from .output import say
 from .state import activity
@@ -54,7 +55,10 @@ def run(
         tuple[float, float, float] | None, Parameter(metavar="VX VY VZ", group=BENDING)
     ] = None,
     arrive_in: Annotated[float | None, Parameter(metavar="SECONDS", group=BENDING)] = None,
+    swing: Annotated[float | None, Parameter(metavar="SECONDS", group=BENDING)] = None,
     cycles: Annotated[float | None, Parameter(group=RHYTHM)] = None,
+    amplitude: Annotated[float | None, Parameter(group=RHYTHM)] = None,
+    centre: Annotated[Pose, Parameter(group=RHYTHM)] = None,
 ) -> int:
     """Perform a skill. While one is running, swap to another without stopping.
 
@@ -66,12 +70,12 @@ def run(
     names
         A model, such as `pour` or `pour@2`. Several are blended into one sequence.
     wait
-        Stay until it ends. Ctrl-C then stops the arm. The exit code is 3 if the run was stopped, and 4
-        if it was replaced.
+        Stay until it ends. Ctrl-C then stops the arm. The exit code is 3 if the run was stopped, 4
+        if it was replaced, and 5 if it did not do what was shown.
     speed
         1 is as demonstrated.
     nearest
-        Begin at the nearest point of the path.
+        Begin at the nearest point of the path at which the gripper was as it is now.
     dry_run
         Only check the move.
     yes
@@ -88,26 +92,51 @@ def run(
         Reach the goal with this velocity, as in a strike.
     arrive_in
         Reach the goal this long after the motion starts.
+    swing
+        How long a strike's back-swing takes, and its follow-through too.
     cycles
         Stop after so many. By default, go on until stopped.
+    amplitude
+        1 is as demonstrated.
+    centre
+        Move the rhythm to here.
     """
-    how = {
+    how: RunOptions = {
         "speed": speed,
         "nearest": nearest,
         "goal": _place(goal, "--goal"),
         "frame": _place(frame, "--frame"),
-        "via": via or (),
-        "obstacles": obstacle or (),
+        "via": via,
+        "obstacles": cast(list[list[float]] | None, obstacle),
         "goal_velocity": goal_velocity,
         "arrive_in": arrive_in,
+        "swing": swing,
         "cycles": cycles,
+        "amplitude": amplitude,
+        "centre": centre,
     }
     with connect() as cell:
         if dry_run:
-            return _check(cell, names, confirmed=yes, **how)
+            return _check(cell, names, how | {"confirmed": yes})
         return _move(
-            cell, lambda yes, report: cell.run(*names, confirmed=yes, progress=report, **how), yes, wait
+            cell, lambda yes, report: cell.run(*names, progress=report, **how | {"confirmed": yes}), yes, wait
         )
+
+
+def resume(*, wait: bool = False, yes: Yes = False) -> int:
+    """Go on with the last run, from where it was stopped, with the same goal, frame, obstacles and grip.
+
+    The rest of the move is checked first, and the arm goes gently back to where it left off.
+
+    Parameters
+    ----------
+    wait
+        Stay until it ends, as `run --wait` does.
+    yes
+        Agree to a large change of the arm's configuration, if the move needs one.
+    """
+    with connect() as cell:
+        return _move(cell, lambda yes, report: cell.resume(confirmed=yes, progress=report), yes, wait)
 
 
 def home(*, yes: Yes = False) -> int:
@@ -125,21 +154,24 @@ def home(*, yes: Yes = False) -> int:
 def adjust(
     *,
     speed: float | None = None,
-    goal: Pose = None,
+    goal: Place = None,
+    frame: Place = None,
     obstacle: Obstacles = None,
     no_obstacles: Annotated[bool, Parameter(group=BENDING)] = False,
     amplitude: Annotated[float | None, Parameter(group=RHYTHM)] = None,
     centre: Annotated[Pose, Parameter(group=RHYTHM)] = None,
     finish: Annotated[bool, Parameter(group=RHYTHM)] = False,
 ) -> None:
-    """Change the running skill as it moves. The limits act on the result.
+    """Change the running skill as it moves. A change that the arm cannot follow is refused.
 
     Parameters
     ----------
     speed
         1 is as demonstrated, and 0 pauses.
     goal
-        End at this pose.
+        End at this pose, or at a tracked body.
+    frame
+        Go on in this frame, or in a tracked body's.
     obstacle
         Go round this sphere, and forget the earlier ones. Can be repeated.
     no_obstacles
@@ -151,10 +183,16 @@ def adjust(
     finish
         Bring the rhythm to a smooth end.
     """
-    obstacles = obstacle or ([] if no_obstacles else None)
+    obstacles = cast(list[list[float]] | None, obstacle) or ([] if no_obstacles else None)
     with connect() as cell:
         cell.adjust(
-            speed=speed, goal=goal, obstacles=obstacles, amplitude=amplitude, centre=centre, finish=finish
+            speed=speed,
+            goal=_place(goal, "--goal"),
+            frame=_place(frame, "--frame"),
+            obstacles=obstacles,
+            amplitude=amplitude,
+            centre=centre,
+            finish=finish,
         )
     say("adjusted")
 
@@ -166,14 +204,14 @@ def _place(words: list[str] | None, option: str) -> list[float] | str | None:
         numbers = [float(word) for word in words]
     except ValueError:
         numbers = []
-    if len(numbers) in (3, 7):
+    if len(numbers) > 1:
         return numbers
     if len(words) == 1 and "," not in words[0]:
         return words[0]
     raise InputError(f"{option} is {' '.join(words)!r}; give X Y Z, X Y Z QX QY QZ QW, or a body's name")
 
 
-def _check(cell: Cell, names: Sequence[str], **how: Any) -> int:
+def _check(cell: Cell, names: Sequence[str], how: RunOptions) -> int:
     with progress("checking the move") as report:
         preview = cell.preview(*names, progress=report, **how)
     if preview.objection:

@@ -71,6 +71,7 @@ def _rows(status: Status) -> dict[str, str | None]:
         "clutch": status.released_because and f"out: {status.released_because}",
         "fault": status.fault,
         "running" if running else "ran last": activity(status) if running else status.model,
+        "failed": status.failure,
         "touched by": None if running else status.waiting_for,
         "limit": None if running else status.limit,
     }

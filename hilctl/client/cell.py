@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal, Unpack
 
 from hilctl.arms.arm import Arm
 from hilctl.config import CellConfig
@@ -16,6 +16,7 @@ from hilctl.link import Link, Progress, silent
 from hilctl.messages import Six
 from hilctl.messages.arm import DescribeArm, RecoverArm
 from hilctl.messages.control import (
+    Adjust,
     BeginMove,
     GetStatus,
     Guide,
@@ -25,11 +26,13 @@ from hilctl.messages.control import (
     Teleoperate,
 )
 from hilctl.messages.moves import Preview
+from hilctl.messages.options import LiveOptions, RunOptions
 from hilctl.messages.supervisor import GetConfig, GetProcesses, Process, Revive
-from hilctl.messages.teach import CheckSkill, GoHome, OwnModel, RunSkill, StartTake
+from hilctl.messages.teach import AdjustRun, CheckSkill, GoHome, OwnModel, ResumeRun, RunSkill, StartTake
 from hilctl.messages.trackers import DescribeTracker
+from hilctl.options import checked, shows
 
-from . import health, options
+from . import health
 from .run import GLANCE, Run
 from .skills import Skills
 from .take import Take
@@ -100,24 +103,38 @@ class Cell(Skills):
                     yield sample
         raise NoAnswerError(f"the arm has sent no state for {_SILENCE:g} s; see `hilctl status`")
 
-    def run(self, *skills: str | Model, progress: Progress = silent, **how: Any) -> Run:
+    @shows(RunOptions)
+    def run(self, *skills: str | Model, progress: Progress = silent, **options: Unpack[RunOptions]) -> Run:
         """Check the move, and start it. While another runs, this is the hot swap.
 
-        Several skills blend into one sequence. For `how`, see `options.run_options`.
+        Several skills blend into one sequence.
         """
-        return self._move(partial(RunSkill, _sendable(skills), options.run_options(**how)), progress)
+        return self._move(partial(RunSkill, _sendable(skills), checked(options)), progress)
 
-    def preview(self, *skills: str | Model, progress: Progress = silent, **how: Any) -> Preview:
+    @shows(RunOptions)
+    def preview(
+        self, *skills: str | Model, progress: Progress = silent, **options: Unpack[RunOptions]
+    ) -> Preview:
         """What `run` would do, or its objection. Nothing moves."""
-        return self.ask(CheckSkill(_sendable(skills), options.run_options(**how)), progress)
+        return self.ask(CheckSkill(_sendable(skills), checked(options)), progress)
+
+    def resume(self, *, confirmed: bool = False, progress: Progress = silent) -> Run:
+        """Go on with the last run where it ended early, with the options that it then had."""
+        return self._move(partial(ResumeRun, confirmed), progress)
 
     def home(self, *, confirmed: bool = False, progress: Progress = silent) -> Run:
         """Start a checked move to the arm's home joints."""
         return self._move(partial(GoHome, confirmed), progress)
 
-    def adjust(self, **changes: Any) -> None:
-        """Change the running motion. For `changes`, see `options.adjustment`."""
-        self.ask(options.adjustment(**changes))
+    @shows(LiveOptions)
+    def adjust(self, *, finish: bool = False, **changes: Unpack[LiveOptions]) -> None:
+        """Change the running motion, or `finish` a repeating one. A refusal changes nothing."""
+        if (changes := checked(changes, LiveOptions)).keys() - {"speed"}:
+            self.ask(AdjustRun(changes, self.ask(BeginMove()), finish))
+        elif changes or finish:  # the path stays as it was checked, and a pause must not wait for teach
+            self.ask(Adjust(changes.get("speed"), finish))
+        else:
+            raise InputError(f"name something to change: {', '.join(LiveOptions.__annotations__)} or finish")
 
     def stop(self, wait: bool = True) -> None:
         """Brake and hold, and cancel any move that is being planned."""
@@ -263,7 +280,7 @@ class Cell(Skills):
 
         return Scene(self.link)
 
-    def _move(self, request: Callable[[int], RunSkill | GoHome], progress: Progress) -> Run:
+    def _move(self, request: Callable[[int], RunSkill | GoHome | ResumeRun], progress: Progress) -> Run:
         """The request carries control's count of interruptions, so that a stop from now on cancels it."""
         try:
             with health.stopping_if_interrupted(self.link):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from hilctl.errors import FaultError, NoAnswerError, NotFoundError
+from hilctl.errors import FaultError, NoAnswerError, NotFoundError, SkillError
 from hilctl.link import Link
 from hilctl.messages.control import GetOutcome, Outcome, Status
 from hilctl.messages.moves import Started
@@ -28,13 +28,18 @@ class Run:
         self.duration, self.approach, self.swapped = started.duration, started.approach, started.swapped
 
     def outcome(self) -> Outcome:
-        """`running`, `finished`, `stopped` or `replaced`. Raises FaultError if it ended on a fault."""
+        """`running`, `finished`, `stopped` or `replaced`.
+
+        Raises FaultError if it ended on a fault, and SkillError if it did not do what was shown.
+        """
         try:
             report = self._link.ask(GetOutcome(self.id))
         except (NoAnswerError, NotFoundError) as error:
             raise FaultError(f"{self.name} did not finish: {error}") from None
         if report.outcome == "fault":
             raise FaultError(f"{self.name} ended on a fault: {report.fault}")
+        if report.reason:
+            raise SkillError(f"{self.name} failed: {report.fault}", report.reason)
         return report.outcome
 
     def wait(self, timeout: float | None = None, watch: Callable[[Status], None] | None = None) -> Outcome:

@@ -86,15 +86,22 @@ class Skills:
         stiffness: float | None = None,
         yield_force: float | None = None,
         press: float | None = None,
+        check_grasp: bool = True,
         progress: Progress = silent,
         **options: Any,
     ) -> Learned:
         """Fit a model to the part from `start` to `end` of one or more demonstrations.
 
         It becomes the next version of `name`, by default the first demonstration's name. `trim` drops
-        the idle head and tail. `options` are those of the model's `fit`.
+        the idle head and tail. Without `check_grasp`, a run goes on if a grasp finds nothing.
+        `options` are those of the model's `fit`.
         """
-        skill = {"stiffness": stiffness, "yield_force": yield_force, "press": press}
+        skill = {
+            "stiffness": stiffness,
+            "yield_force": yield_force,
+            "press": press,
+            "check_grasp": float(check_grasp),
+        }
         given = {key: value for key, value in skill.items() if value is not None}
         request = Learn(
             demos=[*demos],

@@ -1,4 +1,4 @@
-"""Rows of the QP that keep the arm off the table, inside the workspace, and out of boxes and itself."""
+"""Rows of the QP that keep the arm off the table, inside the workspace, and out of obstacles and itself."""
 
 from hilctl.arms.chain import in_base, place, swept
 from hilctl.compiled import Record, kernel
@@ -122,6 +122,14 @@ def _survey(reference: Record, horizon: float, dt: float) -> None:
                     distance, way = from_box(box, point)
                     room = distance - radius - MARGIN
                     _apart(reference, link, point, BASE, point, way, room, Limit.KEEP_OUT.value + b, dt)
+        for n in range(limits.spheres):
+            centre = vector_at(limits.sphere[n], 0)
+            point = nearest_on_segment(start, end, centre)
+            away, thickness = subtract(point, centre), limits.load_radius if radius == 0 else radius
+            room = norm(away) - limits.sphere[n, 3] - thickness - OVERRUN
+            if room < horizon:
+                way = scale(away, 1 / (norm(away) + 1e-12))
+                _apart(reference, link, point, BASE, point, way, room, Limit.OBSTACLE.value + n, dt)
 
     for p in range(limits.pairs):
         a, b = limits.pair[p, 0], limits.pair[p, 1]

@@ -8,23 +8,23 @@ from hilctl import models
 from hilctl.arms.arm import Arm
 from hilctl.arms.tuning import difference, tuned
 from hilctl.config import CellConfig
-from hilctl.control import teleop
-from hilctl.control.gripper import PATIENCE, Gripper
-from hilctl.control.law import NO_MODEL, Law
+from hilctl.control.gripper import TIMEOUT, Gripper
+from hilctl.control.law import Law
 from hilctl.control.modes import Modes
-from hilctl.control.move import Move
-from hilctl.control.tick import Task
-from hilctl.errors import InputError, NotFoundError, RefusedError
+from hilctl.control.sources import SOURCES, path, teleop
+from hilctl.control.sources.hold import Hold
+from hilctl.control.sources.path import PathFollowing
+from hilctl.control.sources.source import Context, Source
+from hilctl.errors import NotFoundError, RefusedError
 from hilctl.link import Progress, silent
 from hilctl.messages import Request
 from hilctl.messages import control as asked
 from hilctl.messages.arm import ArmState, Setpoint
 from hilctl.messages.commissioning import Commissioning
-from hilctl.messages.control import Outcome, Report, Snapshot, Status
+from hilctl.messages.control import Report, Snapshot, Status
 from hilctl.messages.trackers import Poses
 
 REMEMBERED_RUNS = 256
-DRIFTED = 0.15  # rad that the arm may have moved on since the beginning of another skill was checked
 
 
 class Controller:
@@ -35,19 +35,19 @@ class Controller:
         self.config, self.modes, self._describe = config, Modes(), describe
         self.arm, self._commissioning = describe(), commissioning
         self.ticks = self.late_ticks = 0
-        self.move: Move | None = None
         self._period = 1 / config.rate
         self._law = Law(config, self.arm)
         self._tune()
         self._gripper = Gripper(self.arm.gripper_width, config.gripper.force)
-        self._teleop: teleop.Teleop | None = None
+        self.source: Source = Hold(self._context)
         self._state: ArmState | None = None
         self._silence = self._now = 0.0
-        self._last_move: Move | None = None
+        self._last_run: PathFollowing | None = None
         self._reports: dict[int, Report] = {}
         self._recovering: int | None = None
         models.warm_up(playback=False)
-        teleop.warm_up()
+        path.warm_up(self._context)
+        teleop.warm_up(self._context)
 
     def tick(self, now: float, state: ArmState | None) -> Setpoint | None:
         """The answer to a state. With None, at a deadline, it only times the arm's silence."""
@@ -58,38 +58,30 @@ class Controller:
                 self.fault(f"the arm's driver has sent no state for {1000 * self._silence:.0f} ms")
             return None
         self.ticks += 1
-        law, move, gripper = self._law, self.move, self._gripper
+        law, source, gripper = self._law, self.source, self._gripper
         law.gripping[0] = gripper.closed if gripper.busy else state.grasping
-        if move is not None:
-            move.update(now, law.tool)
-            law.lost[0] = move.lost
-            cause = law.step(move.stretch.arrays)
-            if cause is None and move.arrived(law) and law.keeps_up:
-                self._after_stretch(move)
-        else:
-            self._prepare_without_model(now)
-            cause = law.step(NO_MODEL)
-        if cause is not None:
+        law.estimate()
+        source.step(state, now)
+        if (cause := law.command()) is not None:
             self.fault(cause)
+        elif source.ended is not None:
+            self.modes.finish()
+            self._hold(source.ended)
         if self._gripper.busy:
             self._watch_gripper(state)
         setpoint = law.setpoint(self.ticks, now, state, self._gripper.command)
-        if move is not None:
-            move.annotate(setpoint)
+        source.annotate(setpoint)
         return setpoint
 
     def observe(self, poses: Poses) -> None:
-        if self._teleop is not None:
-            self._teleop.observe(poses, self._now)
-        elif self.move is not None and self.move.follower is not None:
-            self.move.follower.observe(poses, self._now)
+        self.source.observe(poses, self._now)
 
     def fault(self, cause: str) -> None:
         """Brake and hold until `hilctl recover`."""
         if self.modes.mode != "fault":
             self.modes.trip(cause)
             self._gripper.stop()
-            self._brake("fault")
+            self._hold(Report("fault", cause))
 
     def handle(self, request: Request[Any], progress: Progress = silent) -> Any:
         match request:
@@ -103,7 +95,7 @@ class Controller:
                 self.modes.stop()
                 if request.outcome == "stopped":
                     self._gripper.stop()
-                self._brake(request.outcome)
+                self._hold(Report(request.outcome))
                 return self.modes.interruptions
             case asked.GetOutcome(run=run):
                 if run not in self._reports:
@@ -119,24 +111,13 @@ class Controller:
                 raise RefusedError("control has not heard from the arm yet")
             case asked.GetSnapshot():
                 return self._snapshot()
-            case asked.Execute():
-                self._execute(request)
-            case asked.Adjust():
-                if self.move is None:
-                    raise RefusedError(f"nothing is running to adjust; the arm is in {self.modes.mode} mode")
-                self.move.adjust(request)
-            case asked.Guide():
-                self._law.check_can_float()
-                self.modes.enter("guide", request.interruptions)
-                if self._law.task is not Task.GUIDE:
-                    self._brake("stopped")
-            case asked.Teleoperate():
-                self._teleoperate(request)
             case asked.MoveGripper():
                 self.modes.check("hold")
                 self._gripper.move(request.width, request.force)
+            case _ if type(request) in SOURCES:
+                self._start(request)
             case _:
-                raise InputError(f"control knows no request {type(request).__name__}")
+                return self.source.handle(request, self._now)
         return None
 
     def status(self) -> Status:
@@ -153,11 +134,10 @@ class Controller:
             status.seq, status.q, status.dq, status.wrench = state.seq, state.q, state.dq, state.wrench
             status.position, status.quat_xyzw = state.position, state.quat_xyzw
             status.gripper, status.grasping = state.gripper, state.grasping
-        if self._teleop is not None:
-            status.clutch, status.released_because = self._teleop.engaged, self._teleop.released_because
-        if self._last_move is not None:
-            self._last_move.report(status, self.move is not None)
-        self._law.report(status, self.move.stretch.run.state if self.move else None)
+        self._law.report(status)
+        self.source.report(status)
+        if self._last_run is not None and self._last_run.ended:
+            self._last_run.report(status)
         return status
 
     def _accept(self, now: float, state: ArmState) -> bool:
@@ -191,6 +171,7 @@ class Controller:
         if self._state is not None and (arm := self._describe()) != self.arm:
             self.arm, self._law = arm, Law(self.config, arm)
             self._tune()
+            self.source = Hold(self._context)
         self._gripper.forget(state)
         self._law.sense(state)
         self._law.anchor()
@@ -217,70 +198,43 @@ class Controller:
 
     def _watch_gripper(self, state: ArmState) -> None:
         self._gripper.observe(state, self._period)
-        if self._gripper.waited > PATIENCE:
+        if self._gripper.waited > TIMEOUT:
             self._gripper.forget(state)
             self.fault(
-                f"the gripper has not finished its move in {PATIENCE:g} s; check that it is on and free"
+                f"the gripper has not finished its move in {TIMEOUT:g} s; check that it is on and free"
             )
 
-    def _prepare_without_model(self, now: float) -> None:
-        law, mode = self._law, self.modes.mode
-        if law.task is Task.BRAKE and mode in ("guide", "teleop") and law.at_rest:
-            law.begin(Task.GUIDE if mode == "guide" else Task.TELEOP)
-        if law.task is Task.TELEOP and self._teleop is not None:
-            self._teleop.steer(now, law.tool, law.operator)
-            law.clutch[0] = self._teleop.engaged
-            self._gripper.follow_trigger(self._teleop.trigger)
-
-    def _teleoperate(self, request: asked.Teleoperate) -> None:
-        scale = self.config.teleop.scale if request.scale is None else request.scale
-        if not 0 < scale <= 3:
-            raise InputError(f"a scale of {scale:g} is outside 0 to 3")
-        if not self.config.trackers:
-            raise RefusedError("this cell has no tracker to teleoperate with; add one to its cell file")
-        self.modes.enter("teleop", request.interruptions)
-        self._brake("stopped")
-        self._teleop = teleop.Teleop(scale, request.body, self._period)
-
     def _snapshot(self) -> Snapshot:
-        snapshot = Snapshot(self.status(), self._law.q.tolist(), self._law.dq.tolist())
-        snapshot.resting_wrench = self._law.resting_wrench.tolist()
-        if (move := self.move) is not None:
-            snapshot.approaching = move.stretch is not move.motion
-            snapshot.offset = move.motion.run.offset
-            snapshot.held = move.follower.held() if move.follower else None
-        return snapshot
+        law, last_run = self._law, self._last_run.checkpoint(self._now) if self._last_run else None
+        closed = self._gripper.closed or bool(self._state and self._state.grasping)
+        return Snapshot(
+            self.status(), law.q.tolist(), law.dq.tolist(), last_run, closed, law.resting_wrench.tolist()
+        )
 
-    def _execute(self, request: asked.Execute) -> None:
-        old, move, law = self.move, Move(request, self.arm, self._gripper, self._now), self._law
-        self.modes.check("run", request.interruptions)
-        if (request.after, request.blend) != (self._last_move.id if self._last_move else 0, old is not None):
-            raise RefusedError("another run began or ended while this one was being checked")
-        if old is not None and request.take_over:
-            move.take_over(old, law.q, law.tool)
-        elif len(request.q) != len(law.q) or not math.dist(request.q, law.q) < DRIFTED:
-            raise RefusedError("the arm has moved on since this move was checked")
-        self.modes.enter("run")
-        self._end_move("replaced")
-        self.move = self._last_move = move
-        self._reports[move.id] = Report("running")
-        if len(self._reports) > REMEMBERED_RUNS:
-            del self._reports[next(iter(self._reports))]
-        law.begin(Task.RUN, move.stretch.leg.stiffness, move.stretch.leg.yield_force, request.blend)
+    @property
+    def _context(self) -> Context:
+        return Context(self.config, self.arm, self._law, self._gripper)
 
-    def _after_stretch(self, move: Move) -> None:
-        if move.next_stretch():
-            self._law.begin(Task.RUN, move.stretch.leg.stiffness, move.stretch.leg.yield_force)
-        else:
-            self.modes.finish()
-            self._brake("finished")
+    def _start(self, request: Any) -> None:
+        source = SOURCES[type(request)](self._context, request)
+        self.modes.check(source.mode, request.interruptions)
+        latest = self._last_run.request.run if self._last_run else 0
+        if isinstance(request, asked.Execute) and request.after != latest:
+            raise RefusedError("another run began while this one was being checked")
+        self._switch(source, Report("replaced" if source.mode == "run" else "stopped"))
+        self.modes.enter(source.mode)
+        if isinstance(source, PathFollowing):
+            self._last_run, self._reports[request.run] = source, Report("running")
+            if len(self._reports) > REMEMBERED_RUNS:
+                del self._reports[next(iter(self._reports))]
 
-    def _brake(self, outcome: Outcome) -> None:
-        self._end_move(outcome)
-        self._teleop = None
-        self._law.begin(Task.BRAKE)
+    def _hold(self, report: Report) -> None:
+        self._switch(Hold(self._context), report)
 
-    def _end_move(self, outcome: Outcome) -> None:
-        if self.move is not None:
-            self._reports[self.move.id] = Report(outcome, self.modes.fault)
-            self.move = None
+    def _switch(self, source: Source, report: Report) -> None:
+        """`report` is how the source in force ends."""
+        source.start(self.source, self._now)
+        self.source.ended = report
+        if self.source is self._last_run:
+            self._reports[self._last_run.request.run] = report
+        self.source = source

@@ -30,11 +30,15 @@ class Follower:
 
     def grasped(self, tool: Array) -> None:
         """A body in the gripper moves with the tool, which would chase it. So it counts as still."""
-        self._held = self._held or math.dist(self._pose[:3], tool[:3]) < IN_HAND
+        # A goal is what is grasped only if the run ends there. Otherwise it is where the object goes.
+        graspable = (
+            self._following.role == "frame" or self._run.phase >= self._run.state[0]["plan"]["rigid"][0]
+        )
+        self._held = self._held or (graspable and math.dist(self._pose[:3], tool[:3]) < IN_HAND)
 
-    def held(self) -> Following | None:
-        """The body and where it was grasped, once it is in the gripper."""
-        return Following(self._following.body, self._following.role, self._pose, True) if self._held else None
+    def following(self) -> Following:
+        """The body, and where it was last seen or was grasped."""
+        return Following(self._following.body, self._following.role, self._pose, self._held)
 
 
 def body_pose(poses: Poses, name: str) -> list[float] | None:

@@ -2,16 +2,16 @@
 
 from msgspec import structs
 
-from hilctl.control.teleop import PRESSED, RELEASED
+from hilctl.control.clutch import PRESSED, RELEASED
 from hilctl.errors import InputError, RefusedError
 from hilctl.messages.arm import ArmState, Grip
 
-PATIENCE = 10.0  # s for one move
+TIMEOUT = 10.0  # s for one move
 
 
 class Gripper:
     def __init__(self, widest: float, force: float) -> None:
-        self._widest, self._force = widest, force
+        self.widest, self._force = widest, force
         self.command: Grip | None = None
         self.busy = self.closed = False
         self.waited = 0.0
@@ -20,16 +20,16 @@ class Gripper:
 
     def move(self, width: float | None, force: float | None = None) -> None:
         """None opens fully, and 0 grasps."""
-        if not self._widest:
+        if not self.widest:
             raise RefusedError("this cell has no gripper")
-        if width is not None and not 0 <= width <= self._widest:
-            raise InputError(f"a width of {width:g} m is outside this gripper's 0 to {self._widest:g} m")
+        if width is not None and not 0 <= width <= self.widest:
+            raise InputError(f"a width of {width:g} m is outside this gripper's 0 to {self.widest:g} m")
         if force is not None and not 0 <= force <= 250:
             raise InputError(f"a grip force of {force:g} N is outside 0 to 250 N")
         if force is None:
             force = self._force if width == 0 else 0.0
         self._id += 1
-        self.command, self.busy = Grip(self._id, self._widest if width is None else width, force), True
+        self.command, self.busy = Grip(self._id, self.widest if width is None else width, force), True
         self.closed, self.waited = force > 0, 0.0
 
     def stop(self) -> None:
@@ -38,7 +38,7 @@ class Gripper:
             self.command = structs.replace(self.command, stop=True)
 
     def follow_trigger(self, trigger: float | None) -> None:
-        if trigger is None or not self._widest:
+        if trigger is None or not self.widest:
             self._pressed = None
             return
         pressed = trigger > (RELEASED if self._pressed else PRESSED)

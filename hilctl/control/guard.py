@@ -9,8 +9,8 @@ from hilctl.control.compliance.signals import FORCE, JOINTS, MOMENT, apart, leng
 from hilctl.control.qp import inner
 from hilctl.lie import norm, vector_at
 
-LEASH = 0.3  # m that the arm may be taken off its path
-TURN_LEASH = math.radians(75)
+GREATEST_DEVIATION = 0.3  # m that the arm may be taken off its path
+GREATEST_TURN = math.radians(75)
 GREATEST_DEFLECTION = 0.08  # m at full stiffness: the check that needs no force reading
 GREATEST_JOINT_DEFLECTION = 0.5  # rad
 HEADROOM = 10.0  # N above a force that was already there when the arm recovered
@@ -51,7 +51,8 @@ def explain(trip: int, t: Record) -> str:
         case Trip.DEFLECTION:
             return "the arm is far from where it is told to be: something blocks it, or it is overloaded"
         case Trip.TAKEN_AWAY:
-            return f"the arm was taken more than {LEASH} m or {math.degrees(TURN_LEASH):.0f}° off its path"
+            turn = math.degrees(GREATEST_TURN)
+            return f"the arm was taken more than {GREATEST_DEVIATION} m or {turn:.0f}° off its path"
         case Trip.DRIFT:
             return (
                 "the arm drifts in guide mode with no hand on it, so its payload is wrong; "
@@ -62,11 +63,11 @@ def explain(trip: int, t: Record) -> str:
 
 
 @kernel
-def check(guard: Record, t: Record, running: bool, guided: bool) -> int:
+def check(guard: Record, t: Record) -> int:
     estimate, reference = t.estimate, t.reference
     if not inner(reference.wanted, reference.wanted, reference.chain.joints) < math.inf:
         return Trip.NOT_A_NUMBER.value
-    if guided:
+    if t.task.free:
         return Trip.DRIFT.value if _drifts(guard, estimate, t.yielding, reference) else Trip.NONE.value
     guard.height = math.nan
 
@@ -83,9 +84,9 @@ def check(guard: Record, t: Record, running: bool, guided: bool) -> int:
     if guard.astray:
         return Trip.DEFLECTION.value
 
-    error = t.pilot.rejoining.error
-    far = norm(vector_at(error, 0)) > LEASH or norm(vector_at(error, 3)) > TURN_LEASH
-    return Trip.TAKEN_AWAY.value if far and running and t.yielding.touched else Trip.NONE.value
+    error = t.task.error
+    far = norm(vector_at(error, 0)) > GREATEST_DEVIATION or norm(vector_at(error, 3)) > GREATEST_TURN
+    return Trip.TAKEN_AWAY.value if far and t.yielding.touched else Trip.NONE.value
 
 
 @kernel

@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from hilctl.arms.arm import MAX_CAPSULES, MAX_JOINTS, Arm
 from hilctl.compiled import Record, kernel, layout
 from hilctl.config import Limits
+from hilctl.models.state import MOST_OBSTACLES
 
 JOINT_MARGIN = 0.02  # rad short of the maker's position limit
 ACCELERATION_SHARE = 0.9  # of the maker's limit
@@ -37,6 +38,7 @@ class Limit(IntEnum):
     WORKSPACE = 900
     KEEP_OUT = 1000
     SELF_COLLISION = 1100
+    OBSTACLE = 1200
 
 
 _NAMES = {
@@ -51,6 +53,7 @@ _NAMES = {
     Limit.WORKSPACE: "workspace",
     Limit.KEEP_OUT: "keep-out box {}",
     Limit.SELF_COLLISION: "self-collision",
+    Limit.OBSTACLE: "obstacle {}",
 }
 
 
@@ -76,6 +79,9 @@ LIMITS = layout(
     workspace=6,
     boxes=int,
     box=(MAX_BOXES, 6),
+    spheres=int,  # the obstacles of a run
+    sphere=(MOST_OBSTACLES, 4),  # the centre and the radius
+    load_radius=float,  # of a ball about the tool point that they must keep out of too
     capsules=int,
     capsule_link=np.dtype((int, SHAPES)),
     capsule=(SHAPES, 6),  # both ends, in the link's frame
@@ -119,6 +125,16 @@ def set_limits(record: Record, arm: Arm, limits: Limits) -> None:
         ends = [math.hypot(*end) for link, both, _ in shapes if link == i + 1 for end in (both[:3], both[3:])]
         record["reach"][i] = max([reach, *ends])
         reach = record["reach"][i] + math.hypot(*arm.joints[i].xyz)
+
+
+@kernel
+def keep_out_of(limits: Record, obstacles: Record) -> None:
+    """Take a run's obstacles, where they now are, as limits on the whole arm."""
+    limits.spheres = obstacles.count
+    for n in range(obstacles.count):
+        for k in range(3):
+            limits.sphere[n, k] = obstacles.centre[n, k]
+        limits.sphere[n, 3] = obstacles.radius[n]
 
 
 @kernel

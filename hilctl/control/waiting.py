@@ -7,6 +7,7 @@ import numpy as np
 from hilctl.arms.arm import GRAVITY
 from hilctl.compiled import Record
 from hilctl.control.compliance.signals import PARTS
+from hilctl.control.limits import name_of
 from hilctl.messages.control import Status
 from hilctl.trajectory import Array
 
@@ -33,7 +34,7 @@ def describe_force(t: Record) -> str | None:
     return words
 
 
-def describe_stall(t: Record, run: Record, status: Status) -> str | None:
+def describe_stall(t: Record, tracking: Record, run: Record, status: Status) -> str | None:
     """The reason when no force is felt; None while the run makes progress."""
     if status.stage == "lost":
         return "the tracked body to come back into view"
@@ -43,12 +44,12 @@ def describe_stall(t: Record, run: Record, status: Status) -> str | None:
         return "a speed above 0"
     if t["speed_scale"] == 0:
         return "the robot, whose own speed setting is 0"
-    rejoining = t["pilot"]["rejoining"]
+    rejoining = tracking["rejoining"]
     millimetres = 1000 * rejoining["distance"]
-    blocked = t["stalled"] > STALLED and status.limit is not None
+    blocked = tracking["stalled"] > STALLED and status.limit is not None
     if rejoining["waiting"] and not blocked:
         return f"the tool to get back to its path, {millimetres:.0f} mm away"
-    if t["stalled"] <= STALLED:
+    if tracking["stalled"] <= STALLED:
         return None
     if blocked:
         return f"a way past the {status.limit} limit"
@@ -57,6 +58,17 @@ def describe_stall(t: Record, run: Record, status: Status) -> str | None:
     if (behind := math.hypot(*t["estimate"]["deflection"])) > rejoining["distance"]:
         return f"the arm to reach its setpoint, {1000 * behind:.0f} mm away"
     return f"the tool to reach its target, {millimetres:.0f} mm away"
+
+
+def describe_block(tracking: Record, run: Record) -> str:
+    """What keeps a run from going on, when nothing touches the arm."""
+    if limit := name_of(int(tracking["limit"])):
+        return f"the {limit} limit is in its way"
+    if (detour := math.hypot(*run["obstacles"]["detour"])) > 0.001:
+        return f"an obstacle keeps the tool {1000 * detour:.0f} mm from its place"
+    distance, angle = tracking["misplaced"]
+    distance = max(distance, tracking["rejoining"]["distance"])
+    return f"the tool stays {1000 * distance:.1f} mm and {math.degrees(angle):.1f}° from its place"
 
 
 def _direction(vector: Array) -> str:

@@ -2,13 +2,15 @@
 
 from typing import Annotated, ClassVar, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from hilctl.messages import Motion, Packed, Quaternion, Request, Six, Triple
 from hilctl.messages.commissioning import Commissioning
+from hilctl.messages.options import LiveOptions, RunOptions
 
 Mode = Literal["hold", "guide", "teleop", "run", "fault"]
-Outcome = Literal["running", "finished", "stopped", "replaced", "fault"]
+Outcome = Literal["running", "finished", "stopped", "replaced", "failed", "fault"]
+Reason = Literal["missed_grasp", "dropped", "blocked"]
 
 
 class Status(Struct, kw_only=True, gc=False):
@@ -22,6 +24,10 @@ class Status(Struct, kw_only=True, gc=False):
     """What is running, or ran last."""
     run: int = 0
     """That run's id."""
+    options: RunOptions = field(default_factory=RunOptions)
+    """Those in force in that run, with every change since it began."""
+    failure: str | None = None
+    """Why that run did not do what was shown."""
     stage: Literal["approach", "motion", "gripper", "lost", "stopping"] | None = None
     """`gripper` and `lost` wait: for the gripper, and for a tracked body to return."""
     phase: float = 0.0
@@ -56,19 +62,16 @@ class Status(Struct, kw_only=True, gc=False):
     """Name to pid. The client fills this in."""
 
 
-class Obstacle(Struct):
-    centre: Triple
-    radius: float
-    velocity: Triple = (0.0, 0.0, 0.0)
-
-
 class GripEvent(Struct):
     """The gripper starts to move at phase `start`, and the motion does not pass `end` before it is done."""
 
     start: float
     end: float
     width: float
-    force: float
+    grasp: bool = False
+    """Close on whatever is there, with the cell's force."""
+    holds: bool = False
+    """The run fails unless the fingers then hold something."""
 
 
 class Following(Struct):
@@ -77,20 +80,20 @@ class Following(Struct):
     body: str
     role: Literal["frame", "goal"]
     pose: Annotated[list[float], Meta(min_length=7, max_length=7)]
-    """Where it was when the run was checked."""
+    """Where it was last seen."""
     held: bool = False
     """It is in the gripper, and counts as still at that pose."""
 
 
-class Leg(Struct, kw_only=True):
-    """One checked stretch of a move, ready to step."""
+class Segment(Struct, kw_only=True):
+    """One checked part of a move, ready to step."""
 
     stage: Literal["approach", "motion"]
     state: bytes
     """The model's run record."""
     table: Packed
     """The model's table."""
-    course: Packed
+    retimed: Packed
     """Rows at even steps of phase: the phase, its fastest rate, the pressing force, then the joints."""
     grips: list[GripEvent] = []
     stiffness: float = 1.0
@@ -150,7 +153,7 @@ class Execute(Motion, ControlRequest, Request[None]):
 
     run: int
     name: str
-    legs: list[Leg]
+    segments: list[Segment]
     interruptions: int
     after: int
     """The latest run when this one was checked, which must still be the latest."""
@@ -163,27 +166,58 @@ class Execute(Motion, ControlRequest, Request[None]):
     ready: GripEvent | None = None
     """How the fingers are to stand before the motion begins."""
     following: Following | None = None
+    options: RunOptions = field(default_factory=RunOptions)
+    check_grasp: bool = True
+    """Fail if a grasp finds nothing, or if what is held is lost."""
+    load_radius: float = 0.0
+    """Of the ball round the tool point that obstacles must keep out of, for what the gripper holds."""
 
 
-class Adjust(Motion, ControlRequest, Request[None]):
-    """Change the running motion. The limits act on the result as it happens."""
+class Adjust(Motion, ControlRequest, Request[None], forbid_unknown_fields=True):
+    """Change how the running motion goes along its path. A new path is teach's to check: see `AdjustRun`."""
 
     speed: float | None = None
-    goal: list[float] | None = None
-    obstacles: list[Obstacle] | None = None
-    amplitude: float | None = None
-    centre: list[float] | None = None
     finish: bool = False
     """Bring a repeating motion to its end."""
+
+
+class Revise(Adjust, kw_only=True):
+    """Change the path of the running motion, as preflight has checked it."""
+
+    run: int
+    changes: LiveOptions
+    """With each body's pose in place of its name."""
+    retimed: Packed
+    following: Following | None
 
 
 class Report(Struct):
     outcome: Outcome
     fault: str | None = None
+    """Why it ended on a fault, or failed."""
+    reason: Reason | None = None
 
 
 class GetOutcome(ControlRequest, Request[Report]):
     run: int
+
+
+class Checkpoint(Struct, kw_only=True):
+    """Where a run is, or where it ended."""
+
+    outcome: Outcome
+    state: bytes
+    """The model's run record."""
+    offset: list[float]
+    """Of the model from its learned path."""
+    speed: float
+    """The last that was no pause."""
+    approaching: bool
+    next_grip: float
+    """The phase of the first grip that has not been made."""
+    following: Following | None
+    idle: float
+    """Seconds since it ended."""
 
 
 class Snapshot(Struct):
@@ -192,11 +226,9 @@ class Snapshot(Struct):
     status: Status
     q: list[float]
     dq: list[float]
-    offset: list[float] = []
-    """Of the running model from its learned path."""
-    approaching: bool = False
-    held: Following | None = None
-    """The body that the run followed, if it is now in the gripper."""
+    last_run: Checkpoint | None = None
+    closed: bool = False
+    """The fingers hold something, or have closed to grasp."""
     resting_wrench: list[float] = []
     """The reading when the arm last came to rest."""
 

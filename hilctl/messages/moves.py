@@ -1,28 +1,8 @@
-"""What a user asks of a run, and what preflight makes of it."""
+"""What preflight makes of a run."""
 
 from msgspec import Struct
 
 from hilctl.messages import Packed, Triple
-from hilctl.messages.control import Obstacle
-
-
-class RunOptions(Struct, kw_only=True):
-    """A pose is three or seven numbers. A string names a tracked body, which the run then follows."""
-
-    speed: float = 1.0
-    goal: list[float] | str | None = None
-    frame: list[float] | str | None = None
-    nearest: bool = False
-    """Begin at the nearest point of the path."""
-    cycles: float | None = None
-    """Of a repeating motion. By default it goes on until it is stopped."""
-    via: list[list[float]] = []
-    obstacles: list[Obstacle] = []
-    goal_velocity: Triple | None = None
-    arrive_in: float | None = None
-    """Seconds from the start of the motion to the goal."""
-    confirmed: bool = False
-    """The user's yes to a large change of arm configuration."""
 
 
 class Started(Struct, kw_only=True):
@@ -44,6 +24,8 @@ class Preview(Struct, kw_only=True):
     """Rows of phase, then the tool's pose."""
     duration: float | None = None
     notes: list[str] = []
+    swapped: bool = False
+    """It would blend into the run that is under way."""
     objection: str | None = None
     objection_position: Triple | None = None
     needs_confirmation: bool = False

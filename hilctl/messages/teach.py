@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 from msgspec import Struct, field
 
 from hilctl.messages import Motion, Packed, Request
-from hilctl.messages.moves import Preview, RunOptions, Started
+from hilctl.messages.moves import Preview, Started
+from hilctl.messages.options import LiveOptions, RunOptions
 
 if TYPE_CHECKING:
     from hilctl.trajectory import Trajectory
@@ -145,7 +146,7 @@ class Learn(LibraryRequest, Request[Learned], kw_only=True):
     options: dict[str, Any] = field(default_factory=dict)
     """For the model's `fit`."""
     skill: dict[str, float] = field(default_factory=dict)
-    """`stiffness`, `yield_force` and `press`."""
+    """`stiffness`, `yield_force`, `press` and, as 0 or 1, `check_grasp`."""
 
 
 class TakeState(Struct, kw_only=True):
@@ -227,3 +228,16 @@ class CheckSkill(TeachRequest, Request[Preview]):
 class GoHome(Motion, TeachRequest, Request[Started]):
     confirmed: bool
     interruptions: int
+
+
+class ResumeRun(Motion, TeachRequest, Request[Started]):
+    confirmed: bool
+    interruptions: int
+
+
+class AdjustRun(Motion, TeachRequest, Request[None]):
+    """Check a change of the running motion, and make it."""
+
+    changes: LiveOptions
+    interruptions: int
+    finish: bool = False

@@ -4,6 +4,7 @@ import math
 
 from hilctl.compiled import Boxed, Record, kernel
 from hilctl.lie import (
+    add,
     clip,
     compose,
     exp,
@@ -58,7 +59,10 @@ def _take_off(run: Record, offset: Array) -> None:
     for i in range(run.size if run.joint_space else 3):
         point[i] += shrink * (point[i] - offset[i] - run.pivot[i]) - offset[i]
     if not run.joint_space:
-        q = compose(inverse(exp(vector_at(offset, 3))), quaternion_at(point, 3))
+        back, pivot = inverse(exp(vector_at(offset, 3))), vector_at(run.pivot, 0)
+        if run.plan.rigid[0] < math.inf:
+            store(point, 0, add(pivot, rotate(back, subtract(vector_at(point, 0), pivot))))
+        q = compose(back, quaternion_at(point, 3))
         store(point, 3, compose(exp(scale(turn_between(quaternion_at(run.pivot, 3), q), shrink)), q))
 
 

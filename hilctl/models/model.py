@@ -7,7 +7,7 @@ import math
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, Unpack
 
 import msgspec
 import numpy as np
@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from hilctl.errors import InputError
 from hilctl.files.atomic import write_atomically
+from hilctl.messages.options import RunOptions
 from hilctl.models import checks, storage, tables
 from hilctl.models.alignment import Demos
 from hilctl.models.cycles import loop_table
@@ -25,6 +26,7 @@ from hilctl.models.run import MOST_STEPS, Run
 from hilctl.models.settings import Law, Skill
 from hilctl.models.splines import smoothed
 from hilctl.models.starting import begin
+from hilctl.options import checked, shows
 from hilctl.poses import PoseLike
 from hilctl.trajectory import Array, Trajectory
 
@@ -128,33 +130,21 @@ class Model:
             pivot[3:] = pivot[3:] / length if length > 0.1 else rows[0, 3:7]
         return pivot
 
-    def start(self, pose: PoseLike | None = None, **options: Any) -> Run:
-        """Begin a run from `pose`, or from the model's own start.
+    @shows(RunOptions)
+    def start(self, pose: PoseLike | None = None, **options: Unpack[RunOptions]) -> Run:
+        """Begin a run from `pose`, or from the model's own start."""
+        return begin(self, pose, checked(options))
 
-        Args:
-            goal: the pose, position or joints to end at.
-            speed: a multiple of the demonstration's.
-            frame: `T_base_frame`, the frame that the learned path is taken to be in.
-            nearest: begin at the point of the path nearest to `pose`, not at phase 0.
-            via: points to pass through, each a pose or `(phase, pose)`.
-            obstacles: spheres to avoid.
-            final_velocity: strike the goal with this velocity, along the base's axes.
-            arrive_in: reach the goal after this many seconds; it sets the speed.
-            swing: the seconds that a strike's back-swing takes, and its follow-through too.
-            cycles: how often a repeating motion runs; by default, until `finish`.
-            amplitude, centre: of a repeating motion; they blend in over its first cycle.
-        """
-        return begin(self, pose, **options)
-
+    @shows(RunOptions)
     def rollout(
         self,
         dt: float = 0.001,
         *,
         start: PoseLike | None = None,
         seconds: float | None = None,
-        **options: Any,
+        **options: Unpack[RunOptions],
     ) -> Trajectory:
-        """What an ideal follower does, to the end or for `seconds`. It takes the options of `start`.
+        """What an ideal follower does, to the end or for `seconds`.
 
         A repeating motion makes one cycle unless `cycles` or `seconds` is given.
         """
@@ -226,13 +216,12 @@ class Model:
         return Errors(*position, *_rms_and_worst(tables.angles(mine[:, 3:], samples.values[:, 3:])))
 
     def with_skill(self, skill: Skill | None = None, **changes: float) -> Self:
-        """A copy with another `stiffness`, `yield_force` or `press`."""
+        """A copy with another `stiffness`, `yield_force`, `press` or `check_grasp`."""
         for name in changes:
             checks.choice("the skill's setting", name, Skill.__struct_fields__)
         settings = msgspec.structs.asdict(skill or self.skill) | changes
-        return self._changed(
-            skill=Skill(**{k: checks.number(k, v, -math.inf, math.inf) for k, v in settings.items()})
-        )
+        numbers: dict[str, Any] = {k: checks.number(k, v, -math.inf, math.inf) for k, v in settings.items()}
+        return self._changed(skill=Skill(**numbers | {"check_grasp": bool(settings["check_grasp"])}))
 
     def with_orientation(self, quat_xyzw: ArrayLike) -> Self:
         """A copy that keeps this one orientation all the way."""

@@ -16,6 +16,7 @@ _LEAST_TIME = 0.4  # s; it also filters a tracked goal's noise
 _SPEED = 0.5  # m/s
 _ACCELERATION = 1.0  # m/s²
 _STRIKE_ACCELERATION = 20.0
+_LAST_CHANCE = 0.2  # s before the rigid stretch, from which a new goal cannot be met by then
 
 
 @kernel
@@ -93,9 +94,39 @@ def aim_at(run: Record) -> None:
         return
     for i in range(run.axes + 1):
         plan.aim[i] = plan.offset[i]
+        for n in range(plan.vias):
+            if plan.rigid[0] <= plan.via_phase[n] <= plan.rigid[1]:
+                plan.via_offset[n, i] = plan.aim[i]
+    while (
+        plan.next_via < plan.vias
+        and plan.rigid[0] <= plan.via_phase[plan.next_via] < run.phase + _LAST_CHANCE
+    ):
+        plan.next_via += 1
     last_leg = plan.via_phase[plan.vias - 1] if plan.next_via < plan.vias else run.phase
     plan.arrival = max(plan.arrival, last_leg + _phase_needed(run, change))
     replan(run, run.phase)
+
+
+@kernel
+def lag(run: Record) -> float:
+    """By how many metres the offset is short of the aim, where it should have reached that."""
+    plan, total = run.plan, 0.0
+    if plan.rigid[0] <= run.phase <= plan.rigid[1]:
+        x = clip(run.phase, plan.start, plan.end) - plan.start
+        for i in range(run.axes):
+            total += run.weight[i] * (_value(plan.quintic[i], x) - plan.aim[i]) ** 2
+    return math.sqrt(total)
+
+
+@kernel
+def catch_up(run: Record, seconds: float) -> None:
+    """Let the offset go on toward the aim while the phase stands still."""
+    plan = run.plan
+    if plan.next_via == plan.vias or plan.rigid[0] <= plan.via_phase[plan.next_via] <= plan.rigid[1]:
+        seconds = clip(plan.end - run.phase, 0.0, seconds)
+        plan.start, plan.end = plan.start - seconds, plan.end - seconds
+        if plan.next_via == plan.vias:
+            plan.arrival = plan.end
 
 
 @kernel
@@ -130,7 +161,17 @@ def restart(state: Boxed, phase: float, offset: Array) -> None:
     plan.next_via = 0
     while phase > 0 and plan.next_via < plan.vias:  # give up those that are too close to reach
         length = distance(run, plan.offset, plan.via_offset[plan.next_via])
-        if plan.via_phase[plan.next_via] > phase + _phase_needed(run, length):
+        if plan.via_phase[plan.next_via] > phase + (_phase_needed(run, length) if length > 1e-4 else 0.0):
             break
         plan.next_via += 1
     _set_off(run, phase > 0)
+
+
+@kernel
+def skip(state: Boxed, phase: float) -> None:
+    """Put the run at `phase` of the path that it has planned, with no offset left to make up there."""
+    run = state[0]
+    run.phase, run.origin, run.dt, run.done, run.near_for = phase, phase, 0.0, False, 0.0
+    pass_via_points(run)
+    if lag(run) > 0:
+        catch_up(run, math.inf)

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hilctl.compiled import Boxed
 from hilctl.errors import InputError
+from hilctl.messages.options import LiveOptions
 from hilctl.models import checks
 from hilctl.models.adjusting import move_pivot, nearest_phase
 from hilctl.models.frames import see_frame
-from hilctl.models.offsets import restart
+from hilctl.models.offsets import restart, skip
 from hilctl.models.playback import step_once, trace
-from hilctl.models.state import MOST_JOINTS, MOST_OBSTACLES, MOST_VIA_POINTS, RUN
+from hilctl.models.state import MOST_CYLINDERS, MOST_JOINTS, MOST_KNOTS, MOST_OBSTACLES, RUN
 from hilctl.models.steering import EASING
+from hilctl.options import sphere
 from hilctl.poses import PoseLike, pose_from
 from hilctl.trajectory import Array
 
@@ -25,14 +27,6 @@ FASTEST = 100.0
 MOST_STEPS = 50_000_000
 _NOWHERE = np.empty(0)
 _NO_OFFSET = np.zeros(MOST_JOINTS + 1)
-
-
-class Sphere(NamedTuple):
-    """An obstacle in the base frame. It moves on at `velocity` until it is set again."""
-
-    centre: ArrayLike
-    radius: float
-    velocity: ArrayLike = (0.0, 0.0, 0.0)
 
 
 class Run:
@@ -63,7 +57,8 @@ class Run:
             and table.shape[1:] == (2 * size,)
             and len(table) > 1
             and record["duration"] > 0
-            and 0 <= plan["next_via"] <= plan["vias"] <= MOST_VIA_POINTS
+            and 0 <= plan["next_via"] <= plan["vias"] <= MOST_KNOTS
+            and 0 <= record["obstacles"]["cylinders"] <= MOST_CYLINDERS
             and 0 <= record["obstacles"]["count"] <= MOST_OBSTACLES
         ):
             raise InputError(
@@ -128,6 +123,13 @@ class Run:
         step_once(self.state, self.table, matrix, made, checks.number("dt", dt, 1e-9, 1e9), desired)
         return desired
 
+    def change(self, options: LiveOptions) -> None:
+        """Set each of these options, or none if one is wrong."""
+        for run in (self.copy(), self):
+            for name in ("speed", "frame", "goal", "obstacles", "amplitude", "centre"):
+                if (value := options.get(name)) is not None:
+                    getattr(run, f"set_{name}")(value)
+
     def set_goal(self, goal: PoseLike) -> None:
         """End at this pose, position or joints. Call it as often as the goal moves."""
         if self._periodic:
@@ -145,25 +147,16 @@ class Run:
         see_frame(self.state, pose if len(pose) == 7 else np.append(pose, self._record["frame"]["seen"][3:]))
 
     def set_obstacles(self, obstacles: Sequence[Any]) -> None:
-        """Keep the tool point out of these spheres, each with a `centre`, `radius` and `velocity`."""
+        """Keep the tool out of these, each a `Sphere` or `(x, y, z, radius)` and its velocity."""
         if len(obstacles):
             self._need_poses("avoid obstacles")
         if len(obstacles) > MOST_OBSTACLES:
             raise InputError(f"there are {len(obstacles)} obstacles; a run takes at most {MOST_OBSTACLES}")
-        try:
-            spheres = [
-                (
-                    checks.vector("an obstacle's centre", each.centre, 3),
-                    checks.number("an obstacle's radius", each.radius, 1e-6, 1e3),
-                    checks.vector("an obstacle's velocity", each.velocity, 3),
-                )
-                for each in obstacles
-            ]
-        except AttributeError:
-            raise InputError("give each obstacle as hilctl.models.Sphere(centre, radius, velocity)") from None
+        spheres = [sphere(each) for each in obstacles]
+        radii = [checks.number("an obstacle's radius", each.radius, 1e-6, 1e3) for each in spheres]
         held = self._record["obstacles"]
-        for n, sphere in enumerate(spheres):
-            held["centre"][n], held["radius"][n], held["velocity"][n] = sphere
+        for n, each in enumerate(spheres):
+            held["centre"][n], held["radius"][n], held["velocity"][n] = each.centre, radii[n], each.velocity
         held["count"] = len(spheres)
 
     def set_amplitude(self, amplitude: float) -> None:
@@ -186,6 +179,15 @@ class Run:
     def jump(self, phase: float) -> None:
         """Go on from `phase`, on the learned path. A new goal is blended in afresh from there."""
         restart(self.state, min(checks.number("the phase", phase, 0, 1e12), self._last_phase()), _NO_OFFSET)
+
+    def skip_to(self, phase: float) -> None:
+        """Go on from rest at `phase`, on the path as its goal and via-points have bent it."""
+        record, frame = self._record, self._record["frame"]
+        frame["pose"], frame["twist"], frame["seen_twist"] = frame["seen"], 0, 0
+        frame["moving"], frame["age"], record["obstacles"]["detour_velocity"] = False, math.inf, 0
+        record["speed"] = record["speed_halfway"] = record["speed_wanted"]
+        record["floor"], record["ceiling"] = 0, math.inf
+        skip(self.state, float(phase))
 
     def seek(self, here: PoseLike, window: float = math.inf) -> None:
         """Jump to the point of the learned path nearest to `here`, within ± `window` of the phase."""
@@ -214,11 +216,17 @@ class Run:
             settled = max(start, record["plan"]["arrival"])
             end = min(record["stop"], (math.ceil(settled / record["duration"]) + 2) * record["duration"])
         step = checks.number("the step", step, max((end - start) / MOST_STEPS, 1e-6), 1e9)
-        parts = math.ceil(step / 0.01) if record["obstacles"]["count"] or record["frame"]["moving"] else 1
-        phases = start + step / parts * np.arange(max(math.ceil((end - start) / step - 1e-9), 1) * parts + 1)
-        path = np.empty((len(phases), self._joints or 7))
-        trace(self.copy().state, self.table, np.minimum(phases, end), step / parts, path)
-        return np.ascontiguousarray(phases[::parts]), np.ascontiguousarray(path[::parts])
+        phases = start + step * np.arange(max(math.ceil((end - start) / step - 1e-9), 1) + 1)
+        return phases, self.copy().play(np.minimum(phases, end), step)
+
+    def play(self, phases: Array, step: float) -> Array:
+        """Pass through `phases`, one every `step` seconds, and give the target's coordinates at each."""
+        moving = self._record["obstacles"]["count"] or self._record["frame"]["moving"]
+        parts, rows = math.ceil(step / 0.01) if moving else 1, len(phases)
+        finer = np.interp(np.arange((rows - 1) * parts + 1) / parts, np.arange(rows), phases)
+        path = np.empty((len(finer), self._joints or 7))
+        trace(self.state, self.table, finer, step / parts, path)
+        return np.ascontiguousarray(path[::parts])
 
     def _last_phase(self) -> float:
         return float(self._record["stop" if self._periodic else "duration"])

@@ -20,6 +20,8 @@ class Skill(Struct, frozen=True, forbid_unknown_fields=True):
     """N of contact, beyond the usual, that is not taken for a hand."""
     press: float = 0.0
     """N along the tool's z."""
+    check_grasp: bool = True
+    """A run fails if a grasp finds nothing, or if what it holds is lost."""
 
     def __post_init__(self) -> None:
         checks.number("stiffness", self.stiffness, 0.1, 1.5)

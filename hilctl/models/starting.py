@@ -13,11 +13,14 @@ from scipy.spatial.transform import Rotation
 
 from hilctl.compiled import boxed
 from hilctl.errors import InputError
+from hilctl.messages.options import RunOptions
 from hilctl.models import checks, tables
+from hilctl.models.grips import Anchors, anchors
 from hilctl.models.offsets import depart
 from hilctl.models.run import FASTEST, Run
 from hilctl.models.scaling import rescaled
-from hilctl.models.state import MOST_VIA_POINTS, RUN
+from hilctl.models.state import LEVER, MOST_VIA_POINTS, RUN
+from hilctl.options import is_timed
 from hilctl.poses import PoseLike
 from hilctl.trajectory import Array
 
@@ -28,33 +31,26 @@ _IDENTITY = np.array([0.0, 0, 0, 0, 0, 0, 1])
 _CREEP = 0.005  # m/s
 
 
-def begin(
-    model: Model,
-    pose: PoseLike | None,
-    *,
-    goal: PoseLike | None = None,
-    speed: float = 1.0,
-    frame: PoseLike | None = None,
-    nearest: bool = False,
-    via: Sequence[Any] | None = None,
-    obstacles: Sequence[Any] | None = None,
-    final_velocity: ArrayLike | None = None,
-    arrive_in: float | None = None,
-    swing: float = 0.5,
-    cycles: int | None = None,
-    amplitude: float | None = None,
-    centre: PoseLike | None = None,
-) -> Run:
+def begin(model: Model, pose: PoseLike | None, options: RunOptions) -> Run:
+    goal, frame, via = options.get("goal"), options.get("frame"), options.get("via")
+    nearest, cycles, arrive_in = options.get("nearest"), options.get("cycles"), options.get("arrive_in")
+    speed, goal_velocity = options.get("speed", 1.0), options.get("goal_velocity")
+    if isinstance(body := goal, str) or isinstance(body := frame, str):
+        raise InputError(f"only a cell can follow the body {body!r}; give a pose")
     joints = model.size if model.joint_space else 0
     task = _Task(model, frame)
     here = None if pose is None else checks.point("the start", pose, joints)
     goal = None if goal is None else checks.point("the goal", goal, joints)
     if model.space == "position" and here is not None and len(here) == 7:
         model = model.with_orientation(task.local(here)[3:])
-    if model.law.scaling != "blend" and not model.periodic:
+    pinned = Anchors([], None)
+    if "gripper" in model.carried and not model.periodic:
+        points = model.table[:, :joints] * LEVER if joints else model.table[:, :3]
+        pinned = anchors(model.phases, points, model.carried)
+    if model.law.scaling != "blend" and not (model.periodic or any(pinned)):
         ends = [None if point is None else task.local(point) for point in (None if nearest else here, goal)]
         model = model._changed(table=rescaled(model, *ends))
-    if model.periodic and (via or final_velocity is not None or arrive_in is not None):
+    if model.periodic and (via or goal_velocity is not None or arrive_in is not None):
         raise InputError("a repeating motion has no goal to strike or arrive at, and takes no via-points")
     if cycles is not None and not model.periodic:
         raise InputError(
@@ -79,23 +75,21 @@ def begin(
     here = task.base(on_path) if here is None else np.r_[here, task.base(on_path)[len(here) :]]
     record["here"][: model.size] = record["target"][: model.size] = here
     plan, axes = record["plan"], int(record["axes"])
-    if goal is not None:
-        run.set_goal(goal)
-    if amplitude is not None:
-        run.set_amplitude(amplitude)
-    if centre is not None:
-        run.set_centre(centre)
-    if final_velocity is not None:
-        plan["strike"][:axes] = task.velocity(final_velocity) / speed
-        plan["swing"] = min(checks.number("swing", swing, 0.01, 100) * speed, model.duration - phase)
+    if pinned.rigid:
+        plan["rigid"], task.pivot = pinned.rigid, model.pivot[:3]
+    run.change({"goal": goal, "amplitude": options.get("amplitude"), "centre": options.get("centre")})
+    if goal_velocity is not None:
+        plan["strike"][:axes] = task.velocity(goal_velocity) / speed
+        plan["swing"] = min(
+            checks.number("swing", options.get("swing", 0.5), 0.01, 100) * speed, model.duration - phase
+        )
         record["stop"] += plan["swing"]
     plan["offset"][:] = 0
     if model.starts_anywhere:
         plan["offset"][:axes] = task.offset(on_path, here)
-    if via:
-        _add_via_points(run, model, task, via)
+    _add_knots(run, model, task, via or (), pinned)
     depart(run.state)
-    run.set_obstacles(obstacles or ())
+    run.set_obstacles(options.get("obstacles") or ())
     return run
 
 
@@ -120,39 +114,63 @@ def _at_rest(model: Model, frame: Array) -> Run:
     record["weight"][: len(model.weight)] = model.weight
     record["pivot"][: model.size] = model.pivot
     record["frame"]["pose"] = record["frame"]["seen"] = frame
-    record["frame"]["age"] = math.inf
+    record["frame"]["age"] = record["plan"]["rigid"] = math.inf
     return Run(state, model.table)
 
 
-def _add_via_points(run: Run, model: Model, task: _Task, via: Sequence[Any]) -> None:
+def _add_knots(run: Run, model: Model, task: _Task, via: Sequence[Any], pinned: Anchors) -> None:
+    """The offsets that the run passes through: at the via-points, and where its grips pin it down."""
+    plan, axes, start = run.state[0]["plan"], len(model.weight), run.phase
+    first, aim = plan["offset"][:axes].copy(), plan["aim"][:axes]
+    asked = _via_offsets(run, model, task, via)
+    held: dict[float, Array] = {}
+    for stretch in filter(None, [*pinned.fixed, pinned.rigid]):
+        if not any(stretch[0] <= phase <= stretch[1] for phase in asked):  # a via-point there moves it
+            offset = aim if stretch is pinned.rigid else np.zeros(axes)
+            held |= {phase: offset for phase in stretch if start < phase < model.duration}
+            if stretch[0] <= start <= stretch[1] and abs(first).max() < 1e-9:
+                plan["offset"][:axes] = first = offset
+        elif stretch is pinned.rigid:
+            plan["rigid"][1] = -math.inf
+    knots = [(start, first), *sorted((held | asked).items()), (model.duration, aim)]
+    # Between two that are as shown, a third adds nothing.
+    knots[1:-1] = [
+        knot
+        for before, knot, after in zip(knots, knots[1:], knots[2:], strict=False)
+        if before[1].any() or knot[1].any() or after[1].any() or after[1] is aim or knot[1] is aim
+    ]
+    if count := len(knots) - 2:
+        phases, offsets = zip(*knots, strict=True)
+        slopes = PchipInterpolator(phases, offsets)(phases[1:-1], 1)
+        plan["vias"], plan["via_phase"][:count] = count, phases[1:-1]
+        plan["via_offset"][:count, :axes] = offsets[1:-1]
+        plan["via_slope"][:count, :axes] = slopes * [[phase in asked] for phase in phases[1:-1]]
+
+
+def _via_offsets(run: Run, model: Model, task: _Task, via: Sequence[Any]) -> dict[float, Array]:
     if len(via) > MOST_VIA_POINTS:
         raise InputError(f"there are {len(via)} via-points; a run takes at most {MOST_VIA_POINTS}")
     plan, axes, start = run.state[0]["plan"], len(model.weight), run.phase
-    phases, offsets = [start], [plan["offset"][:axes].copy()]
+    offsets, last, gap = {}, start, model.duration / 100
     for number, item in enumerate(via, 1):
-        timed = isinstance(item, tuple | list) and len(item) == 2 and not np.isscalar(item[1])
+        timed = is_timed(item)
         point = checks.point(f"via-point {number}", item[1] if timed else item, axes * model.joint_space)
         if timed:
             phase = checks.number(f"the phase of via-point {number}", item[0], 0, model.duration)
         else:
             (probe := run.copy()).seek(point)
             phase = probe.phase
-        gap = model.duration / 100
-        if not phases[-1] + gap <= phase <= model.duration - gap:
+        if not last + gap <= phase <= model.duration - gap:
             raise InputError(
                 f"via-point {number} falls at phase {phase:.3g} s; give it as (phase, point) "
-                f"with a phase from {phases[-1] + gap:.3g} to {model.duration - gap:.3g} s"
+                f"with a phase from {last + gap:.3g} to {model.duration - gap:.3g} s"
             )
-        offset = task.offset(tables.at(model.table, model.duration, phase, model.joint_space), point)
         # A position alone leaves the orientation to blend as it would have.
         share = tables.minimum_jerk((phase - start) / (model.duration - start))
-        phases.append(phase)
-        offsets.append(np.r_[offset, (offsets[0] + share * (plan["aim"][:axes] - offsets[0]))[len(offset) :]])
-    through = PchipInterpolator([*phases, model.duration], [*offsets, plan["aim"][:axes]])
-    plan["vias"] = count = len(via)
-    plan["via_phase"][:count] = phases[1:]
-    plan["via_offset"][:count, :axes] = offsets[1:]
-    plan["via_slope"][:count, :axes] = through(phases[1:], 1)
+        turn = plan["offset"][3:6] + share * (plan["aim"][3:6] - plan["offset"][3:6])
+        on_path = tables.at(model.table, model.duration, phase, model.joint_space)
+        offsets[last := phase] = task.offset(on_path, point, turn)
+    return offsets
 
 
 class _Task:
@@ -165,6 +183,8 @@ class _Task:
         given = _IDENTITY if frame is None else checks.point("the frame", frame)
         self.pose = np.r_[given, _IDENTITY[len(given) :]]
         self.R = Rotation.from_quat(self.pose[3:])
+        self.pivot: Array | None = None
+        """What an offset turns the path about, if it does."""
 
     def base(self, local: Array) -> Array:
         if self.joints:
@@ -180,16 +200,20 @@ class _Task:
             return position
         return np.concatenate([position, (self.R.inv() * Rotation.from_quat(point[3:])).as_quat()])
 
-    def offset(self, on_path: Array, point: Array) -> Array:
-        """From coordinates of the model to a point in the base frame."""
+    def offset(self, on_path: Array, point: Array, turn: Array | None = None) -> Array:
+        """From coordinates of the model to a point in the base frame. A position alone gets `turn`."""
         local = self.local(point)
-        if self.joints or len(local) == 3:
-            return local - on_path[: len(local)]
-        turn = Rotation.from_quat(local[3:]) * Rotation.from_quat(on_path[3:]).inv()
-        return np.concatenate([local[:3] - on_path[:3], turn.as_rotvec()])
+        if self.joints:
+            return local - on_path
+        if len(local) == 7 or turn is None:
+            turn = (Rotation.from_quat(local[3:]) * Rotation.from_quat(on_path[3:]).inv()).as_rotvec()
+        lever = on_path[:3] - self.pivot if self.pivot is not None else np.zeros(3)
+        return np.concatenate(
+            [local[:3] - on_path[:3] + lever - Rotation.from_rotvec(turn).apply(lever), turn]
+        )
 
     def velocity(self, given: ArrayLike) -> Array:
         if self.joints:
-            return checks.vector("final_velocity", given, self.joints)
-        twist = np.r_[checks.vector("final_velocity", given, 3, 6), 0, 0, 0][:6]
+            return checks.vector("goal_velocity", given, self.joints)
+        twist = np.r_[checks.vector("goal_velocity", given, 3, 6), 0, 0, 0][:6]
         return self.R.inv().apply(twist.reshape(2, 3)).ravel()

@@ -10,7 +10,7 @@
 import math
 
 from hilctl.compiled import Record, kernel
-from hilctl.lie import add, clip, cross, norm, scale, store, subtract, vector_at
+from hilctl.lie import add, clip, cross, norm, quaternion_at, rotate, scale, store, subtract, vector_at
 from hilctl.models.frames import move_frame
 from hilctl.models.obstacles import avoid, move_obstacles
 from hilctl.models.offsets import look_up_offset, pass_via_points
@@ -96,7 +96,8 @@ def place_target(run: Record, table: Array, dt: float) -> None:
     drift = add(vector_at(run.frame.twist, 0), cross(spin, lever))
     if run.obstacles.count > 0 or norm(detour) > 1e-12:
         along_path = add(drift, scale(vector_at(run.tangent, 0), run.presence * run.rate))
-        drift = add(drift, avoid(run.obstacles, target, along_path, dt))
+        axis = rotate(quaternion_at(run.target, 3), (0.0, 0.0, 1.0))
+        drift = add(drift, avoid(run.obstacles, target, axis, along_path, dt))
     else:
         store(run.obstacles.detour_velocity, 0, (0.0, 0.0, 0.0))
     store(run.drift, 0, drift)

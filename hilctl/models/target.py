@@ -17,6 +17,7 @@ from hilctl.lie import (
     rotate,
     scale,
     store,
+    subtract,
     turn_between,
     vector_at,
 )
@@ -55,7 +56,10 @@ def locate(run: Record, table: Array, phase: float, out: Array) -> None:
     q = normalised(quaternion_at(out, 3))
     if growth != 0:
         q = compose(exp(scale(turn_between(quaternion_at(run.pivot, 3), q), growth)), q)
-    frame = run.frame.pose
-    position = add(vector_at(frame, 0), rotate(quaternion_at(frame, 3), vector_at(out, 0)))
+    frame, position, turn = run.frame.pose, vector_at(out, 0), exp(vector_at(offset, 3))
+    if run.plan.rigid[0] < math.inf:  # the path turns about the goal
+        goal = add(vector_at(run.pivot, 0), vector_at(offset, 0))
+        position = add(goal, rotate(turn, subtract(position, goal)))
+    position = add(vector_at(frame, 0), rotate(quaternion_at(frame, 3), position))
     store(out, 0, add(position, vector_at(run.obstacles.detour, 0)))
-    store(out, 3, compose(quaternion_at(frame, 3), compose(exp(vector_at(offset, 3)), q)))
+    store(out, 3, compose(quaternion_at(frame, 3), compose(turn, q)))

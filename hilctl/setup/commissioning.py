@@ -18,7 +18,7 @@ from hilctl.link import Link, Progress, silent
 from hilctl.messages.arm import DescribeArm
 from hilctl.messages.commissioning import Commissioning
 from hilctl.messages.control import GetSnapshot, Tune
-from hilctl.messages.moves import RunOptions
+from hilctl.messages.options import RunOptions
 from hilctl.messages.supervisor import GetConfig
 from hilctl.messages.teach import CheckSkill, OwnModel
 from hilctl.models import Model

@@ -8,7 +8,7 @@ from hilctl.errors import FaultError, HilctlError, RefusedError
 from hilctl.link import Link
 from hilctl.messages.arm import ArmState, Setpoint
 from hilctl.messages.control import BeginMove, Status
-from hilctl.messages.moves import RunOptions
+from hilctl.messages.options import RunOptions
 from hilctl.messages.teach import OwnModel, RunSkill
 from hilctl.models import Model
 

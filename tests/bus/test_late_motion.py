@@ -11,7 +11,7 @@ from cells import until
 
 from hilctl.errors import HilctlError
 from hilctl.messages.control import Adjust, BeginMove, Guide, MoveGripper, Stop, Teleoperate
-from hilctl.messages.moves import RunOptions
+from hilctl.messages.options import RunOptions
 from hilctl.messages.sim import MoveHand
 from hilctl.messages.teach import CheckSkill, GoHome, ListLibrary, RunSkill, StartTake
 

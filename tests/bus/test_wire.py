@@ -12,7 +12,7 @@ from hilctl.bus import wire
 from hilctl.errors import HilctlError, InputError
 from hilctl.messages import Packed, Request
 from hilctl.messages.arm import Grip, Setpoint
-from hilctl.messages.control import Execute, GetSnapshot, Leg
+from hilctl.messages.control import Execute, GetSnapshot, Segment
 from hilctl.network import packets
 
 values = st.recursive(
@@ -22,12 +22,12 @@ values = st.recursive(
 )
 counts = st.integers(0, 99)
 arrays = st.integers(0, 20).map(lambda n: Packed([n], memoryview(bytes(range(8 * n)))))
-legs = st.builds(Leg, stage=st.just("motion"), state=st.binary(), table=arrays, course=arrays)
+legs = st.builds(Segment, stage=st.just("motion"), state=st.binary(), table=arrays, retimed=arrays)
 executes = st.builds(
     Execute,
     run=counts,
     name=st.text(),
-    legs=st.lists(legs, max_size=3),
+    segments=st.lists(legs, max_size=3),
     interruptions=counts,
     after=counts,
     q=st.just([0.5]),

@@ -8,8 +8,8 @@ from skills import DOWN, circles, reach
 
 import hilctl
 from hilctl.client import open_library
-from hilctl.client.options import run_options
 from hilctl.errors import InputError, NoAnswerError, NotFoundError
+from hilctl.options import checked
 
 START = [0.4, 0.0, 0.3, *DOWN]
 
@@ -133,4 +133,4 @@ def test_a_model_whose_demonstration_was_deleted_is_drawn_alone(library, home, t
 )
 def test_a_misshapen_option_of_a_run_is_explained(how):
     with pytest.raises(InputError, match="x y z"):
-        run_options(**how)
+        checked(how)

@@ -171,7 +171,7 @@ class TestInAWindow:
     ("command", "running"),
     [
         ({"type": "Guide"}, False),
-        ({"type": "Teleop"}, False),
+        ({"type": "Clutch"}, False),
         ({"type": "Home"}, False),
         ({"type": "Record", "name": "late"}, False),
         ({"type": "Gripper", "to": "close"}, False),
@@ -327,7 +327,7 @@ def test_a_wand_leads_the_arm_only_once_it_has_a_grip_button(user, cell):
     assert cell.status().mode == "hold"  # were it to follow, the take would be of an arm standing still
     user.press("Discard")
 
-    user.press("Teleop")
+    user.press("Clutch")
     user.sees("activity", "No tracked body has a grip button")
     wand, height = Puppet(cell.link, "mocap", "wand"), cell.pose()[2]
     wand.release("grip")
@@ -341,7 +341,7 @@ def test_a_wand_leads_the_arm_only_once_it_has_a_grip_button(user, cell):
         return cell.pose()[2] > height + 0.01
 
     until(lift)
-    user.press("Teleop")
+    user.press("Clutch")
     until(lambda: cell.status().mode == "hold")
 
 

@@ -46,7 +46,7 @@ def test_nan_in_a_running_model_never_reaches_the_arm():
     with cell_with() as cell:
         model, setpoints = hilctl.PMDS.fit(figure_of_eight(seconds=4)), cell.link.subscribe("setpoint")
         run = begin(cell, model, 1.0)
-        cell.link.controller.move.motion.run.table[:] = math.nan
+        cell.link.controller.source.motion.run.table[:] = math.nan
         with pytest.raises(hilctl.FaultError, match="not a number"):
             run.wait()
         cell.sleep(0.3)

@@ -9,7 +9,7 @@ import hilctl
 from hilctl.arms.tables import shipped_arms
 from hilctl.cellfile import load_cell
 from hilctl.config import Box
-from hilctl.control.course import RATE
+from hilctl.control.tracking import RATE
 from hilctl.drivers.sim import simulate
 from hilctl.models import joint_move
 
@@ -84,7 +84,7 @@ def test_the_speed_cap_holds_where_the_jacobian_changes_fast_within_a_long_tick(
     with simulate(config) as cell:
         setpoints, q = cell.link.subscribe("setpoint"), np.array(cell.status().q)
         cell.run(joint_move([q, q + np.array([0, 0.75, -1.5, 0.75, 0, 0])], 4.0), speed=0.01, confirmed=True)
-        cell.link.controller.move.motion.arrays[2][:, RATE] = 100  # as if preflight had not slowed it
+        cell.link.controller.source.motion.retimed[:, RATE] = 100  # as if preflight had not slowed it
         cell.adjust(speed=20)
         watch(cell, seconds=3)
         used, _ = margins(cell.arm(), config, np.array([setpoint.q for setpoint in setpoints.take()]))

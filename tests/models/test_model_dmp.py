@@ -138,7 +138,7 @@ def test_speed_changes_smoothly(model):
 
 def test_a_strike_meets_a_corrected_goal_on_time_and_at_speed(model):
     goal, velocity = np.array([0.6, 0.1, 0.2]), np.array([0.8, -0.3, 0])
-    follower = Follower(model, dt=0.002, goal=goal + 0.03, final_velocity=velocity, arrive_in=1.6).go(1.3)
+    follower = Follower(model, dt=0.002, goal=goal + 0.03, goal_velocity=velocity, arrive_in=1.6).go(1.3)
     follower.run.set_goal(goal)
     path = follower.finish().path
     assert longest(path[800] - goal) < 1e-4
@@ -224,7 +224,7 @@ def test_joint_space(data):
         ({"cycles": 2}, "only a repeating motion"),
         ({"via": [(2, [0, 0, 0]), (1, [0, 0, 0])]}, "via-point 2"),
         ({"obstacles": [Sphere((0, 0, 0), -1)]}, "radius is -1"),
-        ({"final_velocity": [1, 0]}, "3 or 6"),
+        ({"goal_velocity": [1, 0]}, "3 or 6"),
     ],
 )
 def test_bad_options_are_named(model, options, words):

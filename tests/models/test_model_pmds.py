@@ -16,7 +16,7 @@ from scipy.spatial.transform import Rotation
 from spatialmath import SE3
 
 from hilctl import DMP, PMDS, HilctlError, Trajectory, read_demo
-from hilctl.messages.control import Obstacle
+from hilctl.messages.options import Sphere
 from hilctl.models import Run, joint_move, warm_up
 from hilctl.models.steering import steer
 
@@ -212,7 +212,7 @@ def test_a_restored_run_goes_on_alike_and_compiles_nothing(model):
     with install_recorder("numba:compile") as compiles:
         twin = Run.restore(follower.run.state.tobytes(), np.frombuffer(model.table.tobytes()).reshape(-1, 14))
         for run in twin, follower.run:
-            run.set_obstacles([Obstacle((0, 0, 1), 0.1)])
+            run.set_obstacles([Sphere((0, 0, 1), 0.1)])
             run.set_goal([0, 0, 0])
             run.set_frame([0, 0, 0, 0, 0, 0, 1])
             run.join(1, run.offset, follower.T, 1)

@@ -20,7 +20,7 @@ from hilctl.config import ArmConfig, CellConfig, Machine, TrackerConfig
 from hilctl.errors import ConfigError, NoAnswerError, PreflightError, RefusedError
 from hilctl.messages import Ping
 from hilctl.messages.arm import Setpoint
-from hilctl.messages.control import Execute, Guide, Leg, Stop, Teleoperate
+from hilctl.messages.control import Execute, Guide, Segment, Stop, Teleoperate
 from hilctl.messages.packing import pack, unpack
 from hilctl.messages.trackers import Poses
 from hilctl.network import keys
@@ -100,8 +100,8 @@ def test_arrays_progress_and_errors_cross(rig):
     rig.dial()
     until(rig.linked)
     table, lines = np.arange(1e6), []
-    leg = Leg(stage="motion", state=b"", table=pack(table), course=pack([]))
-    rig.buses["desk"].ask(Execute(run=1, name="x", legs=[leg], interruptions=0, after=0, q=[]))
+    leg = Segment(stage="motion", state=b"", table=pack(table), retimed=pack([]))
+    rig.buses["desk"].ask(Execute(run=1, name="x", segments=[leg], interruptions=0, after=0, q=[]))
     assert np.array_equal(unpack(rig.control.done[0].legs[0].table), table)
     with pytest.raises(PreflightError) as caught:
         rig.buses["desk"].ask(Teleoperate(), lines.append)

@@ -46,7 +46,7 @@ def franka(tmp_path_factory, short_moves):
 
 def compensated(cell):
     """The friction that control's feed-forward assumes."""
-    return cell.link.controller._law._t["output"]["friction"][:7] / FRICTION_SHARE
+    return cell.link.controller._law.record["output"]["friction"][:7] / FRICTION_SHARE
 
 
 def table(cell):
@@ -103,11 +103,11 @@ def test_a_position_servo_has_its_delay_measured_and_its_friction_not(monkeypatc
     monkeypatch.setattr(report, "draw", lambda *_: b"")
     with simulate("ur", realism="poor", seed=SLOW_SERVO) as cell:
         assert "has not been commissioned" in finding(cell).what
-        before = int(cell.link.controller._law._t["output"]["delay"])
+        before = int(cell.link.controller._law.record["output"]["delay"])
         measured, text, *_ = cell.commission(confirmed=True)
         assert abs(measured.delay - cell.arm().delay) > 0.001
         assert all(value <= BOUNDS[name] for name, value in errors(cell, measured).items())
-        assert cell.link.controller._law._t["output"]["delay"] != before
+        assert cell.link.controller._law.record["output"]["delay"] != before
         assert measured.friction == [None] * 6
         assert "not measured" in text
 
@@ -141,7 +141,7 @@ def test_an_edited_result_is_bounded_and_leaves_the_thresholds_of_a_touch_alone(
     with simulate("franka", **POOR) as cell:
         cell.ask(Tune(edited))
         assert compensated(cell) == pytest.approx(2.5 * table(cell))
-        assert cell.link.controller._law._t["estimate"]["friction"][:7] == pytest.approx(table(cell))
+        assert cell.link.controller._law.record["estimate"]["friction"][:7] == pytest.approx(table(cell))
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from hilctl.messages.arm import TareArm
 
 def felt(cell):
     """N that control takes for a force on the tool."""
-    return np.linalg.norm(cell.link.controller._law._t["estimate"]["external"][:3])
+    return np.linalg.norm(cell.link.controller._law.record["estimate"]["external"][:3])
 
 
 @pytest.mark.parametrize("kind", ["franka", "ur"])

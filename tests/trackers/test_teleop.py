@@ -5,7 +5,7 @@ import pytest
 from tracker_rig import STEPS, TICK, SimulatedRig, Tool
 
 from hilctl import Trajectory
-from hilctl.control import mimicry, teleop
+from hilctl.control import clutch, hand_filter
 from hilctl.messages.trackers import Body, Poses
 
 HAND = {"hand": [0.3, 0.2, 1.0, 0.5, 0.5, 0.5, 0.5]}
@@ -135,7 +135,7 @@ def test_a_grip_that_only_seemed_open_while_tracking_was_lost_is_no_press(rig):
 
 def test_taking_the_clutch_leaves_the_gripper_alone_until_the_trigger_is_squeezed(rig):
     grip(rig)
-    rig.hand.press("trigger", teleop.PRESSED)  # the gripper would take this for open
+    rig.hand.press("trigger", clutch.PRESSED)  # the gripper would take this for open
     assert rig.tool.teleop.trigger is None
     rig.hand.press("trigger")
     assert rig.tool.teleop.trigger == 1
@@ -200,8 +200,8 @@ def test_the_lag_leaves_room_for_the_tick_and_tremor_is_damped(rig):
 
 
 def test_nothing_compiles_after_the_warm_up(rig):
-    teleop.warm_up()
+    clutch.warm_up()
     grip(rig)
     rig.hand.move((0.01, 0, 0), seconds=0.05)
-    kernels = (mimicry.first_pose, mimicry.next_pose, mimicry.mimic)
+    kernels = (hand_filter.first_pose, hand_filter.next_pose, hand_filter.filtered_twist)
     assert [len(kernel.signatures) for kernel in kernels] == [1, 1, 1]

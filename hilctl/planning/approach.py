@@ -42,20 +42,19 @@ class Route(NamedTuple):
             )
 
 
-class Router:
+class ApproachPlanner:
     def __init__(self, arm: Arm, limits: Limits) -> None:
         self.arm, self.tracer = arm, Tracer(arm, limits)
         self._home = np.array(arm.home)
         self._lower, self._upper = np.array([(joint.lower, joint.upper) for joint in arm.joints]).T
 
     def to_poses(
-        self, q: Array, phases: Array, poses: Array, guide: Array | None, spheres: Array, progress: Progress
+        self, q: Array, phases: Array, poses: Array, guide: Array | None, progress: Progress
     ) -> Route:
         """The route that changes the arm's configuration least.
 
-        `guide` holds demonstrated joints, and `spheres` the obstacles that the approach must miss.
+        `guide` holds demonstrated joints.
         """
-        scouted = _thinned(poses)
         farthest = (-1, Limit.NONE.value)
         blocked: PreflightError | None = None
         surprising: list[Route] = []
@@ -63,21 +62,12 @@ class Router:
             if isinstance(start, Trace):
                 farthest = max(farthest, (0, start.limit), key=lambda failure: failure[0])
                 continue
-            for comfort in (1.0,) if followed is not None or len(q) == 6 else (1.0, 0.0, 3.0):
-                trace = self.tracer.poses(
-                    start, poses[scouted], None if followed is None else followed[scouted], comfort
-                )
-                row = scouted[min(len(trace.joints), len(scouted) - 1)]
-                if trace.complete and len(scouted) < len(poses):
-                    trace = self.tracer.poses(start, poses, followed, comfort)
-                    row = len(trace.joints)
-                if trace.complete:
-                    break
+            trace, row = self.follow(start, poses, followed)
+            if not trace.complete:
                 farthest = max(farthest, (row, trace.limit), key=lambda failure: failure[0])
-            else:
                 continue
             try:
-                route = self._with_approach(q, trace.joints, spheres)
+                route = self._with_approach(q, trace.joints)
             except PreflightError as error:
                 blocked = blocked or error
                 continue
@@ -91,12 +81,28 @@ class Router:
         row, limit = farthest
         raise blocked or objection(phases[max(row, 0)], poses[max(row, 0)], limit)
 
+    def follow(self, start: Array, poses: Array, guide: Array | None) -> tuple[Trace, int]:
+        """The trace that gets farthest from the joints `start`, and the row of `poses` where it ends."""
+        scouted, tried = _thinned(poses), []
+        for comfort in (1.0,) if guide is not None or len(start) == 6 else (1.0, 0.0, 3.0):
+            trace = self.tracer.poses(
+                start, poses[scouted], None if guide is None else guide[scouted], comfort
+            )
+            row = int(scouted[min(len(trace.joints), len(scouted) - 1)])
+            if trace.complete and len(scouted) < len(poses):
+                trace = self.tracer.poses(start, poses, guide, comfort)
+                row = len(trace.joints)
+            if trace.complete:
+                return trace, row
+            tried.append((trace, row))
+        return max(tried, key=lambda failure: failure[1])
+
     def to_joints(self, q: Array, phases: Array, joints: Array) -> Route:
         trace = self.tracer.joints(np.vstack([np.clip(joints[0], self._lower, self._upper), joints]))
         if not trace.complete:
             row = max(len(trace.joints) - 1, 0)
             raise objection(phases[row], tool_poses(self.arm, joints[row]), trace.limit)
-        return self._with_approach(q, joints, np.empty((0, 4)))
+        return self._with_approach(q, joints)
 
     def _starts(
         self, q: Array, pose: Array, guide: Array | None, progress: Progress
@@ -135,7 +141,7 @@ class Router:
             if (wound >= self._lower).all() and (wound <= self._upper).all():
                 yield wound
 
-    def _with_approach(self, q: Array, joints: Array, spheres: Array) -> Route:
+    def _with_approach(self, q: Array, joints: Array) -> Route:
         start = joints[0]
         if abs(start - q).max() < ARRIVED:
             return Route(None, joints, None)
@@ -146,18 +152,13 @@ class Router:
             assert path is not None
             path = path[_thinned(path, 150)]
             trace, tool = self.tracer.joints(path), tool_poses(self.arm, path)[:, :3]
-            apart = np.linalg.norm(tool[:, None] - spheres[:, :3], axis=2)
-            hits = np.flatnonzero((apart < np.minimum(spheres[:, 3], apart[0] - 1e-6)).any(axis=1))
-            if trace.complete and not len(hits):
+            if trace.complete:
                 step = 2.0 / (len(path) - 1)
                 turning = abs(np.diff(path, axis=0)).max() / step / GENTLE_JOINT_SPEED
                 travel = np.linalg.norm(np.diff(tool, axis=0), axis=1).max() / step / GENTLE_TOOL_SPEED
                 approach = joint_move(waypoints, max(2.0 * max(turning, travel), SHORTEST_APPROACH))
                 return Route(approach, joints, _surprise(self.arm, path, tool))
-            where = triple(tool[hits[0] if trace.complete else len(trace.joints)], "the place")
-            reason = "the tool would pass through an obstacle" if trace.complete else _reason(trace.limit)
-            why = f"the way to the start is blocked at {_place(where)}: {reason}"
-            objections.append(PreflightError(f"{why}. Guide the arm nearer to the start", where))
+            objections.append(blocked_approach(tool[len(trace.joints)], trace.limit))
         raise objections[0]
 
     def _detours(self, q: Array, start: Array) -> Iterator[list[Array]]:
@@ -203,6 +204,12 @@ def _changes_branch(arm: Arm, path: Array) -> bool:
     return bool(min(signed.max(), -signed.min()) > 0.02 * abs(signed).max())
 
 
+def blocked_approach(position: Array, limit: int) -> PreflightError:
+    where = triple(position, "the place")
+    why = f"the way to the start is blocked at {_place(where)}: {_reason(limit)}"
+    return PreflightError(f"{why}. Guide the arm nearer to the start", where)
+
+
 def objection(phase: float, pose: Array, limit: int) -> PreflightError:
     where = triple(pose[:3], "the place")
     return PreflightError(
@@ -223,6 +230,8 @@ def _reason(limit: int) -> str:
             return "the arm would leave the workspace"
         case Limit.KEEP_OUT:
             return f"the arm would enter {name}"
+        case Limit.OBSTACLE:
+            return f"the arm, or what it holds, would hit {name}"
         case Limit.SELF_COLLISION:
             return "the arm would hit itself"
         case _:

@@ -1,10 +1,10 @@
 """Plays a hot swap ahead of time, with the tick's own kernels at a coarser step."""
 
 from hilctl.compiled import Boxed, boxed, kernel
-from hilctl.control.course import PILOT, SWAP_TIME, follow
 from hilctl.control.ik import advance
 from hilctl.control.limits import Limit
 from hilctl.control.reference import put
+from hilctl.control.tracking import SWAP_TIME, TRACKING, follow
 from hilctl.lie import norm, vector_at
 from hilctl.models import Run
 from hilctl.trajectory import Array
@@ -13,17 +13,19 @@ STEP = 0.005  # s
 WIDEST = 0.15  # m that a swap may swing off the new path
 
 
-def blends(reference: Boxed, q: Array, dq: Array, run: Run, course: Array) -> bool:
+def blends(reference: Boxed, q: Array, dq: Array, run: Run, retimed: Array) -> bool:
     """Whether the arm can pass from its present motion into `run` without running into a limit."""
-    return _rehearse(reference, boxed(PILOT, drive=1), q, dq, run.copy().state, run.table, course)
+    return _rehearse(reference, boxed(TRACKING, drive=1), q, dq, run.copy().state, run.table, retimed)
 
 
 @kernel
-def _rehearse(box: Boxed, pilot: Boxed, q: Array, dq: Array, run: Boxed, table: Array, course: Array) -> bool:
+def _rehearse(
+    box: Boxed, tracking: Boxed, q: Array, dq: Array, run: Boxed, table: Array, retimed: Array
+) -> bool:
     reference = box[0]
     put(reference, q, dq)
     for _ in range(round(3 * SWAP_TIME / STEP)):
-        follow(pilot[0], reference, run[0], table, course, STEP)
+        follow(tracking[0], reference, run[0], table, retimed, STEP)
         advance(reference, STEP)
         off = norm(vector_at(run[0].error, 0))
         if not off < WIDEST or (reference.limit >= Limit.JOINT_POSITION and off > 0.02):

@@ -42,7 +42,7 @@ CATCH_UP = 20.0
 SLACK, SLACK_TIME = 0.0002, 0.03
 """The tool makes up for at most SLACK metres plus SLACK_TIME of the hand's present motion."""
 
-HAND = layout(
+HAND_FILTER = layout(
     gain=float,
     period=float,
     seen=7,  # the newest pose, captured at `stamp`
@@ -92,7 +92,7 @@ def next_pose(box: Boxed, pose: Seven, stamp: float, now: float) -> bool:
 
 
 @kernel
-def mimic(box: Boxed, now: float, here: Array, twist: Array) -> None:
+def filtered_twist(box: Boxed, now: float, here: Array, twist: Array) -> None:
     """Fill `twist` so that a tool at `here` moves as the smoothed hand does."""
     hand = box[0]
     _smooth(hand, now)

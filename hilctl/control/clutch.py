@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from hilctl.compiled import boxed
-from hilctl.control.mimicry import HAND, first_pose, mimic, next_pose
+from hilctl.control.hand_filter import HAND_FILTER, filtered_twist, first_pose, next_pose
 from hilctl.messages.trackers import Body, Poses, Seven
 from hilctl.trajectory import Array
 
@@ -15,7 +15,7 @@ LATE = 0.1
 """Seconds after its capture at which a pose is too old to steer by."""
 
 
-class Teleop:
+class Clutch:
     """The tool copies the hand's motion, not its pose, for as long as the grip is held."""
 
     def __init__(self, scale: float, body: str | None, period: float) -> None:
@@ -25,7 +25,7 @@ class Teleop:
         self.released_because: str | None = None
         """Why the clutch is out, or why a press did not engage it."""
         self._wanted = body
-        self._hand = boxed(HAND, gain=scale, period=period)
+        self._hand = boxed(HAND_FILTER, gain=scale, period=period)
         self._ready: dict[tuple[str, str], tuple[int, float]] = {}
         """Bodies seen with the grip open, and the origin and stamp of their last frame."""
         self._tracker = self._body = ""
@@ -43,7 +43,7 @@ class Teleop:
         if self.engaged and now - self._stamp > LATE:
             self._release(f"no pose of {self._body} came for {LATE * 1e3:.0f} ms")
         if self.engaged:
-            mimic(self._hand, now, here, twist)
+            filtered_twist(self._hand, now, here, twist)
         else:
             twist.fill(0.0)
 
@@ -65,6 +65,8 @@ class Teleop:
                 return
             elif ready or grip <= RELEASED:
                 self._ready[poses.tracker, name] = (poses.origin, poses.stamp)
+            elif grip >= PRESSED and self.released_because is None:
+                self.released_because = f"the grip of {name} was held already; let it go, and press it again"
 
     def _engage(self, poses: Poses, name: str, now: float) -> None:
         self.engaged, self.released_because, self._ready = True, None, {}
@@ -96,11 +98,11 @@ class Teleop:
 
 def warm_up() -> None:
     """Compile every kernel now, so that none compiles in a tick."""
-    teleop = Teleop(1.0, None, 0.001)
+    clutch = Clutch(1.0, None, 0.001)
     for seq, grip in enumerate([0.0, 1.0, 1.0]):
         hand = Body((0.0, 0.0, 0.0), (0.0, 0.0, 0.0, 1.0), True, {"grip": grip})
-        teleop.observe(Poses("", seq, 0.0, {"": hand}, aligned=True), 0.0)
-    teleop.steer(0.0, np.array([0.0, 0, 0, 0, 0, 0, 1]), np.zeros(6))
+        clutch.observe(Poses("", seq, 0.0, {"": hand}, aligned=True), 0.0)
+    clutch.steer(0.0, np.array([0.0, 0, 0, 0, 0, 0, 1]), np.zeros(6))
 
 
 def _objection(poses: Poses, name: str, body: Body, now: float) -> str | None:

@@ -19,7 +19,7 @@ from hilctl.trajectory import Array
 TOLERANCE = 0.0015  # m, or rad of a joint, by which a limit may keep the arm off the path
 STEP = 1 / CLOSING_RATE  # s: the longest step that cannot overshoot a limit
 STRIDE = 0.02  # m in one step
-PATIENCE = 600  # steps to reach one sample
+MOST_STEPS = 600  # steps to reach one sample
 SELF_MOTION = 3.0  # rad that the joints may spend on their own comfort, for each metre of path
 
 
@@ -70,7 +70,7 @@ def _trace(
         error = _aim(reference, path[row], joint_space)
         if row > 0 and not joint_space:
             _plan_self_motion(reference, guide, row, error * SELF_MOTION, comfort)
-        for _ in range(PATIENCE):
+        for _ in range(MOST_STEPS):
             if not joint_space:
                 resolve(reference, 1e-7)
             for i in range(size):

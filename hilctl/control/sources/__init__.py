@@ -1,0 +1,18 @@
+"""What can ask the arm to move. A new source is a file here, and a row in `SOURCES`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from hilctl.messages import control
+
+from .guide import Guide
+from .path import PathFollowing
+from .source import Context, Source
+from .teleop import Teleoperation
+
+SOURCES: dict[type, Callable[[Context, Any], Source]] = {
+    control.Guide: Guide,
+    control.Teleoperate: Teleoperation,
+    control.Execute: PathFollowing,
+}
+"""By the request that starts each."""

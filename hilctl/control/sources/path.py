@@ -1,0 +1,240 @@
+"""Path following: the segments of a checked move in turn, with the grips of each."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from hilctl.arms.arm import Arm
+from hilctl.compiled import boxed
+from hilctl.control.following import Follower
+from hilctl.control.gripping import GripSequence
+from hilctl.control.tracking import JOINTS, SWAP_TIME, TRACKING, track
+from hilctl.control.waiting import describe_block, describe_force, describe_stall
+from hilctl.errors import InputError, RefusedError
+from hilctl.messages import Packed, Request
+from hilctl.messages.arm import ArmState, Setpoint
+from hilctl.messages.control import Adjust, Checkpoint, Execute, Report, Revise, Segment, Status
+from hilctl.messages.packing import unpack
+from hilctl.messages.trackers import Poses
+from hilctl.models import Run
+from hilctl.models.state import RUN
+from hilctl.trajectory import Array
+
+from .source import Context, Source
+
+TAKE_OVER_WINDOW = 1.5  # s of phase
+DRIFTED = 0.15  # rad that the arm may have moved on since the beginning of another skill was checked
+RESTING_ERROR = 0.003  # m, rad: a limit may keep the tool this far from the end of a finished path
+RESTING_TIME = 0.3  # s
+BLOCKED_TIME = 2.0  # s without progress, with nothing to wait for
+LONGEST_WAIT = 45.0  # s without progress against a force, or for a body that is out of view
+
+
+class PathFollowing(Source):
+    """Performs a model. It ends as finished, or as failed with the reason."""
+
+    mode = "run"
+
+    def __init__(self, context: Context, request: Execute) -> None:
+        super().__init__(context)
+        if not request.segments:
+            raise InputError("a move needs at least one segment")
+        self.request, self._options = request, request.options
+        self._ahead = [_Segment(segment, self.arm) for segment in request.segments]
+        self.motion = self._ahead[-1]
+        motion = self.motion.state
+        self._speed, self._joint_space = float(motion["speed_wanted"]), bool(motion["joint_space"])
+        self._phase, self._target = (
+            self.motion.run.state["phase"].data,
+            motion["target"][: motion["size"]].data,
+        )
+        self._grips = GripSequence(self.gripper, request.check_grasp, request.ready)
+        self._follower: Follower | None = None
+        self._lost, self._last_step = False, 0.0
+        self._box = boxed(TRACKING)
+        self._tracking = self._box[0]
+
+    def start(self, previous: Source, now: float) -> None:
+        request, law, run = self.request, self.law, self.motion.run
+        old = previous if isinstance(previous, PathFollowing) else None
+        if request.blend != (old is not None):
+            raise RefusedError("another run began or ended while this one was being checked")
+        if old and request.take_over:
+            here = law.q if self._joint_space else law.tool
+            take_over(run, old.motion.run.phase, old.motion.run.offset, here)
+        elif len(request.q) != len(law.q) or not math.dist(request.q, law.q) < DRIFTED:
+            raise RefusedError("the arm has moved on since this move was checked")
+        self._follower = Follower(request.following, run, now) if request.following else None
+        self._ahead[0].take_obstacles(self.motion)
+        self._next_segment(request.blend)
+        if old and request.take_over:
+            self._grips.take_over(old._grips, TAKE_OVER_WINDOW)
+
+    def observe(self, poses: Poses, now: float) -> None:
+        if self._follower:
+            self._follower.observe(poses, now)
+
+    def handle(self, request: Request[Any], now: float) -> None:
+        """All of a change or, if any part is wrong, none."""
+        if not isinstance(request, Adjust):
+            super().handle(request, now)
+            return
+        motion, changes, retimed = self.motion, {}, self.motion.retimed
+        if isinstance(request, Revise):
+            if request.run != self.request.run:
+                raise RefusedError("another run began while this change was being checked")
+            changes, retimed = dict(request.changes), _retimed(request.retimed, self.arm)
+        if request.speed is not None:
+            changes["speed"] = request.speed
+        if request.finish:
+            motion.run.copy().finish()
+        motion.run.change(changes)  # type: ignore[arg-type]
+        if request.finish:
+            motion.run.finish()
+        motion.retimed, self._speed = retimed, request.speed or self._speed
+        self._options = self._options | changes  # type: ignore[assignment]
+        if isinstance(request, Revise):
+            self._follower = Follower(request.following, motion.run, now) if request.following else None
+            if request.following:
+                self._options[request.following.role] = request.following.body
+        if self._segment is not motion:
+            if "obstacles" in changes:
+                self._segment.take_obstacles(motion)
+            if request.speed is not None:
+                self._segment.run.set_speed(min(request.speed, 1.0))
+                motion.state["speed"] = motion.state["speed_halfway"] = request.speed
+
+    def step(self, state: ArmState, now: float) -> None:
+        segment, grips, follower, tracking = self._segment, self._grips, self._follower, self._tracking
+        if (lost := follower is not None and follower.lost(now)) != self._lost:
+            tracking["lost"] = self._lost = lost
+        due = track(self.law.box, self._box, segment.run.state, segment.run.table, segment.retimed)
+        self._last_step = now
+        # The rest is skipped in most ticks: reading a record from Python costs more than the kernel does.
+        if due or grips.needs_a_look(state):
+            self.ended = grips.update(state, now, self.law.touched) or self._blocked()
+            if grips.moving and grips.moving.grasp and follower:
+                follower.grasped(self.law.tool)
+            if not self.ended and self._arrived():
+                if self._ahead:
+                    self._ahead[0].take_obstacles(segment)
+                    self._next_segment()
+                else:
+                    self.ended = Report("finished")
+
+    def annotate(self, setpoint: Setpoint) -> None:
+        setpoint.run, setpoint.model, setpoint.phase = self.request.run, self.request.name, self._phase[0]
+        setpoint.approach = self._segment.stage == "approach"
+        if self._joint_space:
+            setpoint.target_q = self._target.tobytes()
+        else:
+            setpoint.target_pose = self._target.tobytes()
+
+    def report(self, status: Status) -> None:
+        motion = self.motion.state
+        status.model, status.run, status.phase = self.request.name, self.request.run, self.motion.run.phase
+        status.duration, status.speed = float(motion["duration"]), float(motion["speed"])
+        status.options = self._options
+        if self.ended:
+            status.failure = self.ended.fault if self.ended.reason else None
+            return
+        now = self._segment.state
+        waiting = self._grips.moving and now["phase"] >= now["ceiling"] - 1e-3
+        status.stage = "lost" if self._lost else "gripper" if waiting else self._segment.stage
+        status.target = now["target"][: now["size"]].tolist()
+        status.waiting_for = status.waiting_for or describe_stall(
+            self.law.record, self._tracking, now, status
+        )
+
+    def checkpoint(self, now: float) -> Checkpoint:
+        """All that it takes to change this run, or to go on with it."""
+        approaching, run = self._segment is not self.motion, self.motion.run
+        if approaching:
+            self.motion.take_obstacles(self._segment)
+        return Checkpoint(
+            outcome=self.ended.outcome if self.ended else "running",
+            state=run.state.tobytes(),
+            offset=run.offset,
+            speed=self._speed,
+            approaching=approaching,
+            next_grip=float(self.motion.state["phase"]) if approaching else self._grips.unmade,
+            following=self._follower.following() if self._follower else None,
+            idle=now - self._last_step if self.ended and self._last_step else 0.0,
+        )
+
+    def _next_segment(self, blend: bool = False) -> None:
+        self._segment = segment = self._ahead.pop(0)
+        self.law.release()
+        self.law.drive(segment.stiffness, segment.yield_force, self.request.load_radius)
+        active = self._tracking["rejoining"]["active"]
+        self._box[:] = boxed(TRACKING, swap_time=0.0 if blend else SWAP_TIME)
+        self._tracking["lost"], rejoining = self._lost, self._tracking["rejoining"]
+        rejoining["active"], rejoining["last_on_path"] = active, math.inf
+        self._grips.begin(segment.grips, segment.state, self._tracking)
+
+    def _arrived(self) -> bool:
+        """Whether the present segment is over: the model says so, or a limit has stopped it at its end."""
+        state, tracking = self._segment.state, self._tracking
+        if self._lost or not (
+            self._grips.done and self.law.keeps_up and tracking["frame_lag"] < RESTING_ERROR
+        ):
+            return False
+        if state["done"]:
+            return True
+        resting = tracking["stalled"] >= RESTING_TIME and self.law.settled
+        if not resting or state["phase"] < max(state["stop"], state["plan"]["arrival"]):
+            return False
+        # A repeating motion has no goal, so it may end where an obstacle leaves it.
+        detour = 0.0 if state["periodic"] else abs(state["obstacles"]["detour"]).max()
+        return bool(max(abs(state["error"]).max(), detour) < RESTING_ERROR)
+
+    def _blocked(self) -> Report | None:
+        tracking, record = self._tracking, self.law.record
+        if tracking["blocked"] > BLOCKED_TIME:
+            why = describe_block(tracking, self._segment.state)
+        elif tracking["waited"] > LONGEST_WAIT:
+            cause = "the tracked body was out of view" if self._lost else describe_force(record)
+            why = f"it got no further in {LONGEST_WAIT:g} s: {cause or 'something touched the arm'}"
+        else:
+            return None
+        return Report("failed", f"it was blocked at {self.motion.run.phase:.1f} s: {why}", "blocked")
+
+
+class _Segment:
+    """A `Segment`, unpacked."""
+
+    def __init__(self, packed: Segment, arm: Arm) -> None:
+        if not (0.1 <= packed.stiffness <= 1.5 and 0 <= packed.yield_force <= 100):
+            raise InputError("a segment's stiffness must be 0.1 to 1.5, and its yield force 0 to 100 N")
+        self.stage, self.grips = packed.stage, packed.grips
+        self.stiffness, self.yield_force = packed.stiffness, packed.yield_force
+        self.run, self.retimed = (
+            Run.restore(packed.state, unpack(packed.table)),
+            _retimed(packed.retimed, arm),
+        )
+        self.state = self.run.state[0]
+
+    def take_obstacles(self, other: "_Segment") -> None:
+        for field in ("count", "centre", "velocity", "radius"):
+            self.state["obstacles"][field] = other.state["obstacles"][field]
+
+
+def take_over(run: Run, phase: float, offset: list[float], here: Array) -> None:
+    """Join a new version of the running skill at its nearest pose around the present phase."""
+    fits = len(offset) == len(run.offset)  # the old version may have been learned in another space
+    run.join(phase, offset if fits else [0.0] * len(run.offset), here, TAKE_OVER_WINDOW)
+
+
+def warm_up(context: Context) -> None:
+    """Compile the step now, so that it does not compile in a tick."""
+    track(context.law.box.copy(), boxed(TRACKING), boxed(RUN), np.zeros((2, 2)), np.zeros((2, 2)))
+
+
+def _retimed(packed: Packed, arm: Arm) -> Array:
+    rows = unpack(packed)
+    if rows.ndim != 2 or len(rows) < 2 or rows.shape[1] != JOINTS + len(arm.joints):
+        raise InputError(
+            f"a retimed path of shape {rows.shape} does not fit this {len(arm.joints)}-joint arm"
+        )
+    return rows

@@ -1,0 +1,71 @@
+"""Teleoperation: the tool copies the motion of a tracked body while its grip button is held."""
+
+import math
+
+import numpy as np
+
+from hilctl.compiled import Boxed, kernel
+from hilctl.control import clutch
+from hilctl.control.clutch import Clutch
+from hilctl.control.ik import EXACT, resolve
+from hilctl.control.qp import copy
+from hilctl.errors import InputError, RefusedError
+from hilctl.lie import clip, norm, vector_at
+from hilctl.messages.arm import ArmState
+from hilctl.messages.control import Status, Teleoperate
+from hilctl.messages.trackers import Poses
+from hilctl.models.state import LEVER
+from hilctl.trajectory import Array
+
+from .source import Context, Source
+
+
+class Teleoperation(Source):
+    """Brakes, and follows the operator once the arm is at rest."""
+
+    mode = "teleop"
+
+    def __init__(self, context: Context, request: Teleoperate) -> None:
+        super().__init__(context)
+        scale = self.config.teleop.scale if request.scale is None else request.scale
+        if not 0 < scale <= 3:
+            raise InputError(f"a scale of {scale:g} is outside 0 to 3")
+        if not self.config.trackers:
+            raise RefusedError("this cell has no tracker to teleoperate with; add one to its cell file")
+        self._clutch = Clutch(scale, request.body, 1 / self.config.rate)
+        self._twist, self._home, self._braking = np.zeros(6), np.array(self.arm.home), True
+
+    def observe(self, poses: Poses, now: float) -> None:
+        self._clutch.observe(poses, now)
+
+    def step(self, state: ArmState, now: float) -> None:
+        self._braking = self._braking and not self.law.at_rest
+        if not self._braking:
+            self._clutch.steer(now, self.law.tool, self._twist)
+            self.gripper.follow_trigger(self._clutch.trigger)
+            follow_twist(self.law.box, self._twist, self._home, self._clutch.engaged)
+
+    def report(self, status: Status) -> None:
+        status.clutch, status.released_because = self._clutch.engaged, self._clutch.released_because
+        if self._braking:
+            super().report(status)
+
+
+def warm_up(context: Context) -> None:
+    """Compile the step now, so that it does not compile in a tick."""
+    clutch.warm_up()
+    follow_twist(context.law.box.copy(), np.zeros(6), np.zeros(6), False)
+
+
+@kernel
+def follow_twist(box: Boxed, twist: Array, home: Array, engaged: bool) -> None:
+    """Ask for the tool's `twist`, along the base's axes."""
+    box[0].task.driven, reference = engaged, box[0].reference
+    if engaged:
+        copy(twist, reference.command, len(twist))
+        # The elbow drifts toward home only while the tool moves, so that a still hand means a still arm.
+        travel = math.hypot(norm(vector_at(twist, 0)), LEVER * norm(vector_at(twist, 3)))
+        for i in range(reference.chain.joints):
+            reference.posture[i] = 2 * travel * clip(home[i] - reference.q[i], -1.0, 1.0)
+        reference.cartesian = True
+        resolve(reference, EXACT)

@@ -1,0 +1,1 @@
+"""Preflight: checks a whole move against the arm before anything moves, with control's own kernels."""

@@ -1,0 +1,60 @@
+"""Whether a run gets to the places that matter: those of its grips, and its goal."""
+
+import math
+
+import numpy as np
+
+from hilctl.control.tracking import PLACE_DISTANCE
+from hilctl.errors import PreflightError
+from hilctl.messages.control import GripEvent
+from hilctl.models import Run
+from hilctl.models.obstacles import MARGIN
+from hilctl.models.offsets import lag
+from hilctl.trajectory import Array
+from hilctl.vectors import triple
+
+SETTLING = 4.0  # s in which a detour has died away, if it can
+
+
+def check_in_time(run: Run, grips: list[GripEvent]) -> None:
+    """A goal that changes must have moved the last release before the fingers get there."""
+    probe = run.copy()
+    for grip in grips:
+        if grip.start >= run.phase:
+            probe.state["phase"] = grip.start
+            where = probe.play(np.full(2, grip.start), 1e-3)[-1]
+            if lag(probe.state[0]) > PLACE_DISTANCE:
+                raise PreflightError(
+                    f"it is too late for that goal: the fingers act in {grip.start - run.phase:.1f} s, "
+                    "before the path could get there",
+                    triple(where[:3]),
+                )
+
+
+def path_with_stays(run: Run, grips: list[GripEvent], phases: Array) -> tuple[Array, Array]:
+    """The phases and poses of a run that waits at each place until its detour has died away.
+
+    Raises if an obstacle that stands still keeps the tool from one.
+    """
+    probe, step = run.copy(), float(phases[1] - phases[0])
+    record = probe.state[0]
+    obstacles, period = record["obstacles"], record["duration"]
+    obstacles["centre"][obstacles["velocity"].any(axis=1)] = 1e6  # one that moves will pass
+    cycles = np.arange(phases[0] // period, phases[-1] // period + 1) if record["periodic"] else [0]
+    places = [
+        (start, f"the {'grasp' if grip.grasp else 'release'} at {grip.start:.1f} s")
+        for cycle in cycles
+        for grip in grips
+        if phases[0] <= (start := cycle * period + grip.start) <= phases[-1]
+    ]
+    rows, poses, last = [], [], phases[0]
+    for phase, name in [*places, (phases[-1], "" if record["periodic"] else "the goal")]:
+        rows.append(np.r_[np.arange(last, phase, step), np.full(math.ceil(SETTLING / step), last := phase)])
+        poses.append(probe.play(rows[-1], step))
+        if name and (off := np.linalg.norm(obstacles["detour"])) > PLACE_DISTANCE / 2:
+            raise PreflightError(
+                f"an obstacle keeps the tool {1000 * off:.0f} mm from {name}: the gripper and what it holds "
+                f"cannot come within {1000 * MARGIN:g} mm of one",
+                triple(poses[-1][-1, :3] - obstacles["detour"]),
+            )
+    return np.concatenate(rows), np.vstack(poses)

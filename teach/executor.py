@@ -1,0 +1,297 @@
+"""Starts, changes and resumes moves: asks control where the arm is, plans from there, and hands that over."""
+
+import math
+import secrets
+from collections.abc import Callable
+from contextlib import closing
+from typing import Literal, NamedTuple, TypeVar, cast
+
+import numpy as np
+
+from hilctl.config import CellConfig
+from hilctl.control.following import IN_HAND, body_pose
+from hilctl.control.modes import check_entry
+from hilctl.errors import (
+    ConfirmationError,
+    FaultError,
+    InputError,
+    NotFoundError,
+    PreflightError,
+    RefusedError,
+)
+from hilctl.link import Link, Progress, silent
+from hilctl.messages.arm import DescribeArm
+from hilctl.messages.control import (
+    Checkpoint,
+    Execute,
+    Following,
+    GetSnapshot,
+    GetStatus,
+    Revise,
+    Snapshot,
+    Stop,
+)
+from hilctl.messages.moves import Preview, Started
+from hilctl.messages.options import LiveOptions, RunOptions
+from hilctl.messages.packing import pack
+from hilctl.messages.teach import AdjustRun
+from hilctl.models import Model, Run, same_motion
+from hilctl.options import checked
+from hilctl.planning.planner import Plan, Planner, Task
+
+BODY_TIMEOUT = 1.0  # s to wait for a tracked body
+PREVIEW_SAMPLES = 2000
+RESTART = "it cannot take over in motion from here, so the arm stops first, and goes to its start"
+
+Options = TypeVar("Options", bound=LiveOptions)
+
+
+class _Move(NamedTuple):
+    name: str
+    task: Task | None
+    """None for the way home."""
+    options: RunOptions
+    following: Following | None = None
+
+
+class Executor:
+    def __init__(self, config: CellConfig, link: Link) -> None:
+        self._config, self._link = config, link
+        self._planner: Planner | None = None
+        self._latest: tuple[int, _Move, Plan] | None = None
+
+    def run(
+        self, name: str, model: Model, options: RunOptions, interruptions: int, progress: Progress = silent
+    ) -> Started:
+        now = self._snapshot(interruptions)
+        return self._perform(self._prepare(name, model, options, now), now, progress)
+
+    def home(self, confirmed: bool, interruptions: int, progress: Progress = silent) -> Started:
+        return self._perform(
+            _Move("home", None, {"confirmed": confirmed}), self._snapshot(interruptions), progress
+        )
+
+    def preview(
+        self,
+        name: str,
+        model: Model,
+        options: RunOptions,
+        precondition: Callable[[], None],
+        progress: Progress,
+    ) -> Preview:
+        """What `run` would do now, if `precondition` raises no objection. Nothing moves."""
+        now, preview = self._link.ask(GetSnapshot()), Preview(path=pack(np.empty((0, 8))))
+        try:
+            move = self._prepare(name, model, options, now)
+            assert move.task is not None
+            path = self._current_planner().tool_path(move.task)
+            preview.path = pack(path[:: 1 + len(path) // PREVIEW_SAMPLES])
+            precondition()
+            check_entry("run", now.status.mode, now.status.fault, 0, None)
+            plan = self._plan(move, now, progress)
+            preview.duration, preview.notes, preview.swapped = plan.duration, plan.notes, plan.blend
+        except (RefusedError, FaultError) as error:
+            preview.objection = str(error)
+            preview.objection_position = error.position if isinstance(error, PreflightError) else None
+            preview.needs_confirmation = isinstance(error, ConfirmationError)
+        return preview
+
+    def resume(self, confirmed: bool, interruptions: int, progress: Progress = silent) -> Started:
+        now = self._at_rest(self._snapshot(interruptions))
+        move, _, checkpoint = self._latest_run(now, "resume")
+        if checkpoint.outcome in ("running", "finished"):
+            state = "is still running" if checkpoint.outcome == "running" else "has finished"
+            raise RefusedError(f"{move.name} {state}, so there is nothing to resume")
+        move = move._replace(options=now.status.options | {"confirmed": confirmed})
+        if (task := move.task) is not None:
+            run, following = Run.restore(checkpoint.state, task.run.table), checkpoint.following
+            record = run.state[0]
+            phase = min(float(record["phase"]), checkpoint.next_grip)
+            grasped = now.status.grasping or any(grip.grasp and grip.start < phase for grip in task.grips)
+            if following and not (following.held and grasped):
+                following = Following(following.body, following.role, self._locate(following.body))
+                run.change(cast(LiveOptions, {following.role: _followed(following)}))
+            record["obstacles"]["centre"] += record["obstacles"]["velocity"] * checkpoint.idle
+            run.set_speed(checkpoint.speed)
+            run.skip_to(phase)
+            options: RunOptions = move.options | {"speed": checkpoint.speed}
+            move = _Move(
+                move.name, task._replace(run=run, pace=min(checkpoint.speed, 1.0)), options, following
+            )
+        return self._perform(move, now, progress)
+
+    def adjust(self, request: AdjustRun) -> None:
+        now = self._snapshot(request.interruptions)
+        if now.status.mode != "run":
+            raise RefusedError(f"nothing is running to adjust; the arm is in {now.status.mode} mode")
+        move, plan, checkpoint = self._latest_run(now, "change")
+        if (task := move.task) is None:
+            raise RefusedError("the way home has only a speed to adjust")
+        changes, following = checked(request.changes, LiveOptions), checkpoint.following
+        if following and following.role in changes:  # the new one takes the body's place
+            following = None
+        changes, following = self._with_bodies(changes, now, following)
+        run = Run.restore(checkpoint.state, task.run.table)
+        run.change(changes)
+        approach = plan.segments[0] if checkpoint.approaching else None
+        retimed = self._current_planner().revised(task._replace(run=run), np.array(now.q), approach)
+        speed = changes.pop("speed", None)
+        self._link.ask(
+            Revise(
+                speed,
+                request.finish,
+                run=now.status.run,
+                changes=changes,
+                retimed=retimed,
+                following=following,
+            )
+        )
+
+    def version_name(self, name: str, model: Model) -> str:
+        """A model object that is a refit of the running motion is named as a version of it, to take over."""
+        status = self._link.ask(GetStatus())
+        if self._latest and status.mode == "run" and status.model != name:
+            running = self._latest[1]
+            if running.task and same_motion(running.task.model, model):
+                return f"{_skill(running.name)}@{name}"
+        return name
+
+    def _prepare(self, name: str, model: Model, options: RunOptions, now: Snapshot) -> _Move:
+        options = checked(options)
+        resolved, following = self._with_bodies(options, now)
+        same_skill = _skill(name) == _skill(now.status.model or "")
+        task = self._current_planner().task(model, resolved, now, same_skill)
+        carried = following and following.held and task.run.phase > 0
+        if following and carried and not (now.last_run and following == now.last_run.following):
+            raise RefusedError(
+                f"{following.body} is in the gripper, and where it was picked up is not known, "
+                "so neither is the rest of the path; put it down, and run the skill from its start"
+            )
+        return _Move(name, task, options, following)
+
+    def _plan(self, move: _Move, now: Snapshot, progress: Progress, blend: bool = True) -> Plan:
+        planner, running = self._current_planner(), now.status.mode == "run"
+        if move.task and running and blend and now.last_run:
+            same_skill = not now.last_run.approaching and _skill(move.name) == _skill(now.status.model or "")
+            if plan := planner.blending(move.task, now, same_skill):
+                return plan
+        confirmed = bool(move.options.get("confirmed"))
+        plan = (
+            planner.from_rest(move.task, now, confirmed, progress)
+            if move.task
+            else planner.to_home(now, confirmed)
+        )
+        plan.notes[:0] = [RESTART] if running and move.task else []
+        return plan
+
+    def _perform(self, move: _Move, now: Snapshot, progress: Progress) -> Started:
+        progress("checking the path")
+        restarts = now.status.mode == "run"
+        if restarts:  # a move that will be refused must not stop the one that is running
+            if (plan := self._plan(move, now, progress)).blend:
+                try:
+                    return self._execute(move, plan, now, progress)
+                except RefusedError:  # the old run has ended, or moved on too far
+                    now = self._snapshot(now.status.interruptions)
+                    self._plan(move, now, progress, blend=False)
+            progress(RESTART)
+            now = self._snapshot(self._link.ask(Stop("replaced", now.status.interruptions)))
+        now = self._at_rest(now)
+        plan = self._plan(move, now, progress)
+        plan.notes[:0] = [RESTART] if restarts and move.task else []
+        return self._execute(move, plan, now, progress)
+
+    def _execute(self, move: _Move, plan: Plan, now: Snapshot, progress: Progress) -> Started:
+        run, status, task = 1 + secrets.randbits(48), now.status, move.task
+        request = Execute(run, move.name, plan.segments, status.interruptions, status.run, now.q)
+        request.blend, request.take_over, request.ready = plan.blend, plan.take_over, plan.ready
+        request.following, request.options = move.following, move.options
+        if task:
+            request.check_grasp, request.load_radius = task.model.skill.check_grasp, task.load_radius
+        progress("starting")  # raises if the asker no longer waits
+        self._link.ask(request)
+        self._latest = run, move, plan
+        return Started(
+            run=run,
+            name=move.name,
+            duration=plan.duration,
+            approach=plan.approach,
+            swapped=plan.blend,
+            notes=plan.notes,
+        )
+
+    def _latest_run(self, now: Snapshot, verb: str) -> tuple[_Move, Plan, Checkpoint]:
+        if now.last_run is None:
+            raise RefusedError(f"there is no run to {verb}: none has begun since control started")
+        if self._latest is None or self._latest[0] != now.status.run:
+            raise RefusedError(
+                f"teach has restarted since {now.status.model} began, and cannot {verb} it; run it again"
+            )
+        return *self._latest[1:], now.last_run
+
+    def _snapshot(self, interruptions: int) -> Snapshot:
+        now: Snapshot = self._link.ask(GetSnapshot())
+        check_entry("run", now.status.mode, now.status.fault, now.status.interruptions, interruptions)
+        return now
+
+    def _at_rest(self, now: Snapshot) -> Snapshot:
+        while now.status.stage == "stopping" or (now.status.gripper_busy and now.status.mode == "hold"):
+            self._link.sleep(0.01)
+            now = self._snapshot(now.status.interruptions)
+        return now
+
+    def _current_planner(self) -> Planner:
+        arm = self._link.ask(DescribeArm())
+        if self._planner is None or self._planner.arm != arm:
+            self._planner = Planner(self._config, arm)
+        return self._planner
+
+    def _with_bodies(
+        self, options: Options, now: Snapshot, following: Following | None = None
+    ) -> tuple[Options, Following | None]:
+        """The options with a body's present pose in place of its name, and the body to follow."""
+        resolved = options.copy()
+        roles: tuple[Literal["goal", "frame"], ...] = ("goal", "frame")
+        for role in roles:
+            if isinstance(body := options.get(role), str):
+                if following:
+                    raise InputError("a run can follow one body: give a body for the goal or for the frame")
+                following = self._follow(body, role, now)
+                resolved[role] = _followed(following)
+        return resolved, following
+
+    def _follow(self, body: str, role: Literal["frame", "goal"], now: Snapshot) -> Following:
+        last, status = now.last_run and now.last_run.following, now.status
+        # In the gripper or just let go, it counts as lying where it was picked up.
+        if last and last.held and last.body == body and (now.closed or status.mode == "run"):
+            return Following(body, role, last.pose, held=True)
+        pose = self._locate(body)
+        in_hand = role == "frame" and status.grasping and math.dist(pose[:3], status.position) < IN_HAND
+        return Following(body, role, pose, held=in_hand)
+
+    def _locate(self, body: str) -> list[float]:
+        seen: set[str] = set()
+        with closing(self._link.subscribe("poses")) as stream:
+            deadline = self._link.now() + BODY_TIMEOUT
+            while self._link.now() < deadline:
+                for poses in reversed(stream.take(0.05)):
+                    if (pose := body_pose(poses, body)) is not None:
+                        return pose
+                    if poses.find(body) is not None and not poses.calibrated:
+                        raise RefusedError(
+                            f"the tracker {poses.tracker} is not calibrated; run `hilctl calibrate`"
+                        )
+                    seen.update(name for name, found in poses.bodies.items() if found.valid)
+        raise NotFoundError(
+            f"no tracker sees a body named {body!r}; in view: {', '.join(sorted(seen)) or 'none'}"
+        )
+
+
+def _skill(name: str) -> str:
+    """`pour@2` and `pour@3` are versions of one skill."""
+    return name.partition("@")[0]
+
+
+def _followed(following: Following) -> list[float]:
+    """A goal takes only the body's position."""
+    return following.pose[:3] if following.role == "goal" else following.pose
