@@ -38,17 +38,19 @@ def _jumps_to_filler(t: Array, values: Array) -> NDArray[np.bool_]:
         return lost
     rows = np.flatnonzero(~np.isnan(values).any(axis=1))
     is_uniform = is_uniform[rows]
-    with np.errstate(over="ignore"):
-        steps = abs(np.diff(values[rows], axis=0)).max(axis=1)
-    is_ordinary = ~is_uniform[1:] & ~is_uniform[:-1]
-    if not is_ordinary.any():
+    if len(ordinary := rows[~is_uniform]) < 2:
         return lost
+    steps, own = _steps(values, rows), _steps(values, ordinary)
     # A step is compared with the faster ones of the whole motion, and with those next to it.
-    nearby = np.pad(np.where(is_ordinary, steps, 0), 1)
-    usual = np.maximum(
-        np.quantile(steps[is_ordinary], 0.9, method="higher"), np.maximum(nearby[:-2], nearby[2:])
-    )
-    is_jump = np.pad(steps / np.diff(rows) / _JUMP > usual, 1)
+    nearby = np.pad(np.where(is_uniform[1:] | is_uniform[:-1], 0, steps), 1)
+    usual = np.maximum(np.quantile(own, 0.9, method="higher"), np.maximum(nearby[:-2], nearby[2:]))
+    is_jump = np.pad(steps / _JUMP > usual, 1)
     run = np.r_[0, np.cumsum(steps > 0)]
     lost[rows] = is_uniform & np.isin(run, run[is_jump[:-1] | is_jump[1:]])
     return lost
+
+
+def _steps(values: Array, rows: NDArray[np.intp]) -> Array:
+    """How far it goes for each sample, from each of these rows to the next."""
+    with np.errstate(over="ignore"):
+        return np.asarray(abs(np.diff(values[rows], axis=0)).max(axis=1) / np.diff(rows))

@@ -32,12 +32,16 @@ LENGTHS = _spellings(
         "m meter metre": 1,
         "cm centimeter centimetre": 1e-2,
         "mm millimeter millimetre": 1e-3,
+        "dm": 0.1,
+        "um µm μm": 1e-6,
         "in inch inches": 0.0254,
+        "ft feet": 0.3048,
     }
 )
 ANGLES = _spellings({"rad radian": 1, "deg degree °": math.pi / 180})
 TIMES = _spellings(
     {
+        "min minute": 60,
         "s sec second": 1,
         "ms msec milli millisecond": 1e-3,
         "us µs μs usec micro microsecond": 1e-6,
@@ -176,7 +180,8 @@ def _stamps(samples: Samples, values: dict[str, Array], count: int, options: Rea
         samples.sources["t"] = f"{options.rate:g} samples per second, as told"
         return np.arange(count) / options.rate
     if "t" in values and (count == 1 or np.ptp(values["t"]) != 0):
-        return values["t"] / round(1 / _size(samples, "t", values["t"], options))
+        size = _size(samples, "t", values["t"], options)
+        return values["t"] * size if size > 1 else values["t"] / round(1 / size)
     lack = f"every stamp is {values['t'][0]:g}" if "t" in values else "it has no time stamps"
     raise question(lack, {"100 samples per second, or whatever its rate is": {"rate": 100}})
 

@@ -17,6 +17,7 @@ ROWS = R.as_matrix().reshape(-1, 9)
 COLUMNS = R.as_matrix().mT.reshape(-1, 9)
 ZYX = R.as_euler("ZYX", degrees=True)
 GONE = np.isin(np.arange(len(T)), [0, 20, 21, 59])
+ODD = np.arange(len(T))[:, None] % 2 == 1
 ZEROS = 0 * P
 
 
@@ -117,6 +118,18 @@ CLEAR = {
     ),
     "transforms of zeros": (POSE_GAPS, f"t,{each('T{}', range(16))}", T, filled(MATRICES.reshape(-1, 16), 0)),
     "joints of zeros": (JOINTS.replace(joints=filled(J, np.nan)), f"t,{seven('q{}')}", T, filled(J, 0)),
+    "every other sample": (
+        POINTS.replace(position=np.where(ODD, np.nan, P)),
+        *("t,x,y,z", T, np.where(ODD, 0, P)),
+    ),
+    "an unused quaternion": (POSES, "t,x,y,z,rx,ry,rz,qx,qy,qz,qw", T, P, R.as_rotvec(), 0 * Q),
+    "mirrored fingers": (
+        POINTS.replace(gripper=FULL.gripper),
+        *("t,x,y,z,gripper_qpos0,gripper_qpos1", T, P, FULL.gripper / 2, -FULL.gripper / 2),
+    ),
+    "forces and accelerations": (POINTS, f"t,x,y,z,{xyz('a{}')},{xyz('M_{}')}", T, P, -P, -P),
+    "minutes and feet": (POINTS, "time_min,x_ft,y_ft,z_ft", T / 60, P / 0.3048),
+    "a row of units above": (POINTS, "s,cm,cm,cm\nt,x,y,z", T, 100 * P),
     "a filler": (GAPS, "t,x,y,z", T, filled(P, -9999)),
     "a path through the origin": (ORIGIN, "t,x,y,z", T, ORIGIN.position),
     "valid": (GAPS, "t,x,y,z,is_valid", T, P, ~GONE),
@@ -190,7 +203,16 @@ OPEN = {
     "a numbered matrix": (POSES, f"t,x,y,z,{each('m{}', range(9))}", T, P, COLUMNS),
     "an unknown matrix": (POSES, "t,x,y,z," + ",".join(xyz(a + "{}") for a in "nsu"), T, P, COLUMNS),
     "an unknown quaternion": (POSES, "t,x,y,z,e0,e1,e2,e3", T, P, WXYZ),
+    "three columns after the position": (POSES, "t,x,y,z,pan,tilt,spin", T, P, ZYX),
+    "an orientation of one of two bodies": (POSES, f"t,x,y,z,{xyz('ee_{}')},e0,e1,e2,e3", T, -P, P, Q),
+    "only a commanded orientation": (POSES, f"t,x,y,z,{each('goal_q{}', 'xyzw')}", T, P, Q),
+    "unknown joints": (POINTS.replace(joints=J), f"t,x,y,z,{seven('angle{}')}", T, P, J),
+    "present joints or currents": (JOINTS, f"t,{seven('joint_goal{}')},{seven('joint_current{}')}", T, -J, J),
+    "an unknown measurement": (POINTS, f"t,{xyz('{}_des')},xa,ya,za", T, -P, P),
+    "a status in numbers": (GAPS, "t,x,y,z,tracking_status", T, P, GONE),
+    "a flag with a name": (GAPS, "t,x,y,z,cup_visible", T, P, ~GONE),
     "a heading alone": (POINTS, "t,x,y,z,yaw", T, P, T),
+    "two planar paths": (POINTS.replace(position=P * (1, 1, 0)), "t,a_x,a_y,b_x,b_y", T, -P[:, :2], P[:, :2]),
     "a height": (POINTS, "t,x,y,height", T, P),
     "milliseconds in a short file": (
         SHORT.replace(t=5 + T[:12] / 10),
@@ -225,7 +247,20 @@ def test_what_has_several_readings_is_asked_about_and_the_advice_works(file, for
 
 @pytest.mark.parametrize(
     "name",
-    ["delta_{} [mm]", "d{}", "d_{}", "Δ{}", "{}_inc", "v{}", "{}_dot", "{} [m/s]", "{}_mm_s", "action_{}"],
+    [
+        "delta_{} [mm]",
+        "d{}",
+        "d_{}",
+        "Δ{}",
+        "{}_inc",
+        "v{}",
+        "{}_dot",
+        "{} [m/s]",
+        "{}_mm_s",
+        "action_{}",
+        "{}_rel",
+        "{}'",
+    ],
 )
 def test_increments_and_velocities_are_no_positions(file, name):
     with pytest.raises(InputError) as error:

@@ -7,7 +7,10 @@ ones. The other channels are those whose names are most like the first one's. An
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from hilctl.errors import InputError
+from hilctl.trajectory import Array
 
 from ..naming import listed
 from ..options import question
@@ -74,8 +77,9 @@ class Candidates:
         return pool
 
     def _may_join(self, group: Group, first: Group) -> bool:
-        # A gripper's command is often all that is logged of it.
-        if group in self.idle or (group.is_commanded > first.is_commanded and group.form not in GRIPPERS):
+        if group in self.idle or (
+            group.is_commanded > first.is_commanded and group.form in (*PLACES, "joints")
+        ):
             return False
         return not any(
             _likeness(group, rival) > _likeness(group, first)
@@ -106,6 +110,32 @@ class Candidates:
         return owner if self._named(pool, owner) == [group] else self._name(group)
 
 
+def idle(found: list[Group], values: Callable[[Group], Array]) -> list[Group]:
+    """Groups that were never filled in, or that stay put while something else moves."""
+    moving, empty = [], []
+    for group in found:
+        # Most groups show their motion at once, which saves a pass over a long file.
+        if _changes((numbers := values(group))[:1000]) or _changes(numbers):
+            moving.append(group)
+        elif not np.nan_to_num(numbers).any():
+            empty.append(group)
+    if not of(moving, *PLACES, *ORIENTATIONS, "joints"):
+        return of(empty, *PLACES, "joints")
+    turning = {group.owner for group in of(moving, *ORIENTATIONS)}
+    posed = turning | {group.owner for group in of(moving, *PLACES)}
+
+    def is_idle(group: Group) -> bool:
+        if group.form in PLACES:
+            return group.owner not in posed and (group in empty or bool(group.owner))
+        if group.form in ORIENTATIONS and group.owner in turning:
+            return group not in moving
+        return group in empty and (
+            group.is_commanded or group.form in ("joints", "quat", "quat_xyzw", "matrix")
+        )
+
+    return [group for group in found if is_idle(group)]
+
+
 def choose_stamps(header: Header) -> list[Heading]:
     """The time column, then the one that may hold its nanoseconds. Empty if there is none."""
     clocks = [h for h in header.headings if h.index is None and w.TIME & {*h.words}]
@@ -119,6 +149,10 @@ def choose_stamps(header: Header) -> list[Heading]:
     same = [heading for heading in clocks if heading.words == clocks[0].words]
     by_size = {TIMES.get(heading.unit or ""): heading for heading in same}
     return [by_size[1], by_size[1e-9]] if {1, 1e-9} <= by_size.keys() else clocks[:1]
+
+
+def _changes(numbers: Array) -> bool:
+    return bool((np.fmax.reduce(numbers) > np.fmin.reduce(numbers)).any())
 
 
 def _prefer(pool: list[Group], is_better: Callable[[Group], bool]) -> list[Group]:
@@ -140,4 +174,5 @@ def _likeness(a: Group, b: Group) -> tuple[int, bool, bool]:
 
 
 def _are_strangers(a: Group, b: Group) -> bool:
-    return bool(a.owner - b.owner - w.MEASURED and b.owner - a.owner - w.MEASURED)
+    is_another = a.owner - b.owner - w.MEASURED and b.owner - a.owner - w.MEASURED
+    return bool(is_another) or a.is_commanded > b.is_commanded

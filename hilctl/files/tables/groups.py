@@ -88,7 +88,7 @@ def _lettered(words: set[str], family: tuple[Heading, ...]) -> Iterator[Group]:
     elif words & (w.QUATERNION | w.EULER | {"theta"}) or family[0].unit in ANGLES:
         if not words & {"q", "quat", "quaternion"}:
             yield Group("angles", family)
-    elif "axis" not in words and words != {"a"}:
+    elif "axis" not in words and words not in ({"a"}, {"m"}):  # an acceleration or a moment
         yield Group("position", family)
 
 
@@ -110,6 +110,8 @@ def _numbered(words: set[str], family: tuple[Heading, ...]) -> Iterator[Group]:
         yield Group("quat_xyzw", family if "xyzw" in words else family[1:] + family[:1])
     elif count == 4 and words & w.QUATERNION:
         yield Group("quat", family)
+    elif count == 3 and words == {"theta"}:
+        yield Group("angles", family)
     elif words & w.JOINT or ("a" in words and count in (6, 7)):
         if not words & w.GRIPPER:
             yield Group("joints", family)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..joints import UR_JOINTS
-from ..units import ANGLES, LENGTHS, TIMES, UNITS
+from ..units import TIMES, UNITS
 from . import words as w
 
 _STEMS = "|".join(word for word in w.KINDS | w.MEASURED | w.COMMANDED | w.DERIVED if len(word) > 1)
@@ -18,6 +18,7 @@ _SPELLINGS = [
         rf"\b(?!xyzw|wxyz)({_STEMS}|[qptrov])([xyzw])\b|\b(?!wxyz)([xyzw])({_STEMS})\b",
         r"\1\3 \2\4",
     ),  # posx, xcmd
+    (rf"\b(q|pos)({'|'.join(w.MEASURED | w.COMMANDED)})\b", r"\1 \2"),  # qcmd
     (rf"\b({'|'.join(w.MATRIX)}) ([0-4]) ([0-4])$", r"\1 \2\3"),  # R[0][1]
     (r"\b(m|cm|mm|rad|deg) (per )?(s|sec)\b", "rate"),
 ]
@@ -81,14 +82,15 @@ def parse_all(names: Sequence[str]) -> list[Heading]:
 
 def parse(column: int, name: str) -> Heading:
     name, unit = _split_unit(name)
-    text = " ".join(words_of(name))
+    text = " ".join(words_of(re.sub(r"(?<=\b[xyzq])'", " dot ", name)))
     for pattern, plain in _PATTERNS:
         text = pattern.sub(plain, text)
     words = text.split()
-    if unit is None and words and words[-1] in (UNITS if len(words) > 1 else TIMES):
+    suffixes = UNITS.keys() - ({"min"} if w.TIME.isdisjoint(words) else set())
+    if unit is None and words and words[-1] in (suffixes if len(words) > 1 else suffixes & TIMES.keys()):
         unit = words.pop()
         words = [word for word in words if word != "in"] or ["time"]
-    elif unit is None and (inner := [u for u in words[1:] if u in LENGTHS | ANGLES and u not in ("m", "in")]):
+    elif unit is None and (inner := [u for u in words[1:] if u in ("mm", "cm", "deg", "rad")]):
         words.remove(unit := inner[0])  # pos_mm_x
     index: str | int | None = None
     if angles := [word for word in words if word in _RPY]:

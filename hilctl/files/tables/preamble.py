@@ -25,7 +25,7 @@ _RATE = re.compile(
     re.IGNORECASE,
 )
 _Y_UP = re.compile(r"\by[ _-]?(?:is )?up\b|\bup[ _-]?(?:axis)?\W+y\b", re.IGNORECASE)
-_LEADS = {"in", "[", "(", "=", "length", "angle", "angles", "position", "positions"} | w.TIME
+_LEADS = {"in", "[", "(", "=", "length", "lengths", "angle", "angles", "position", "positions"} | w.TIME
 _DIMENSIONS = {"length_unit": LENGTHS, "angle_unit": ANGLES, "time_unit": TIMES}
 
 
@@ -83,13 +83,14 @@ def labelled(names: list[str], above: list[str], delimiter: str) -> list[str]:
 
 def _units(line: str) -> Iterator[str]:
     """Units as in "Units: mm, deg", "time in ms" or "Path (cm)", but not "14 mm" or "speed in mm/s"."""
+    is_about_units = "unit" in line.lower() or UNITS.keys() >= set(re.findall(r"\w+", line))
     for clause in re.split(r"[,;|](?!\s*\d)", line):
         if not (w.GRIPPER | w.DERIVED | w.OTHER | w.INTERVAL).isdisjoint(words_of(clause)):
             continue
         tokens = ["", *re.findall(r"\d+|[^\W\d_]+(?:/\w+)?|[°\[(=]", clause), ""]
         for before, word, after in zip(tokens, tokens[1:], tokens[2:], strict=False):
             unit = word.lower() if len(word) > 1 else word
-            is_announced = "unit" in line.lower() or before.lower() in _LEADS
+            is_announced = is_about_units or before.lower() in _LEADS
             is_word = (unit == "in" and after) or after == "C"  # not inches, or not an angle
             if unit in UNITS and is_announced and not (is_word or before.isdecimal() or after.isdecimal()):
                 yield unit

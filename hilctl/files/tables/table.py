@@ -1,6 +1,5 @@
 """From named or unnamed columns to channels."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,19 +9,17 @@ from hilctl.trajectory import Array
 
 from ..export import COLUMNS
 from ..lost import POSE, blanked
-from ..options import ReadOptions, question
+from ..options import ReadOptions
 from ..quaternions import are_quaternions, quaternions
 from ..units import UNITS, Samples
-from .choice import Candidates, choose_stamps
-from .flags import flags_of, marks_lost
+from .choice import Candidates, choose_stamps, idle
+from .flags import flags_of, lost_samples
 from .groups import GRIPPERS, ORIENTATIONS, PLACES, Group, groups, of
 from .header import SKIP, Header
 from .headings import Heading
-from .leftovers import check_command, check_nothing_is_missed, left_out, planar
+from .leftovers import check_is_measured, check_nothing_is_missed, left_out, planar
 from .orientations import add_orientation, transforms
 from .sheet import GLANCE, Sheet, number
-
-Values = Callable[[Group], Array]
 
 
 @dataclass(frozen=True)
@@ -47,7 +44,7 @@ def read_table(table: Sheet | Numbers, options: ReadOptions, stated: dict[str, s
     header = Header(table.names, options.columns)
     found = _with_four_joints(groups(header.headings), table, options)
     if not of(found, *PLACES, "joints"):
-        found.append(planar(header))
+        found += planar(header)
     wrench = _wrench(header)
     stamps = [] if options.rate else choose_stamps(header)
     rate = None if stamps or options.rate else number(stated.get("rate", "none"))
@@ -61,15 +58,16 @@ def read_table(table: Sheet | Numbers, options: ReadOptions, stated: dict[str, s
     def values(group: Group) -> Array:
         return numbers.take([*map(columns.index, group.columns)], axis=1)
 
-    candidates = Candidates(header, found, _idle(found, values))
+    candidates = Candidates(header, found, idle(found, values))
     chosen = candidates.choose(options.body) + wrench
-    flags = flags_of(chosen[0], [h for h in header.headings if h.column not in columns])
+    flags = flags_of(chosen[0], found, [h for h in header.headings if h.column not in columns])
     used = {h.column for h in stamps + frames + flags} | {i for group in chosen for i in group.columns}
     left = [h for h in header.headings if h.column not in used and header.names[h.column]]
     unskipped = [heading for heading in left if header.names[heading.column] != SKIP]
-    if chosen[0].is_commanded and options.body is None:
-        check_command(header, chosen[0], unskipped)
-    check_nothing_is_missed(header, chosen, [h for h in unskipped if h.column not in columns], table.glance)
+    unknown = [heading for heading in unskipped if heading.column not in columns]
+    if options.body is None:
+        check_is_measured(header, chosen[0], unskipped, unknown)
+    check_nothing_is_missed(header, chosen, unknown, table.glance)
 
     samples = Samples({}, stated=stated)
     if not of(chosen, *ORIENTATIONS):
@@ -77,7 +75,10 @@ def read_table(table: Sheet | Numbers, options: ReadOptions, stated: dict[str, s
     for group in chosen:
         _add(samples, header, group, values(group), options)
     for flag in flags:
-        if not _apply_flag(samples, header, flag, table.cells(flag.column)):
+        if (lost := lost_samples(header, chosen[0], flag, table.cells(flag.column))).any():
+            samples.values = blanked(samples.values, POSE if of(chosen, *PLACES) else ("joints",), lost)
+            samples.notes.append(f"taken as lost: {lost.sum():,} that {header.shown([flag.column])} marks")
+        else:
             left.append(flag)
     if stamps:
         _add_stamps(samples, header, stamps, values(Group("t", tuple(stamps))))
@@ -130,33 +131,6 @@ def _wrench(header: Header) -> list[Group]:
     return [Group("wrench", wrench)] if len(wrench) == 6 else []
 
 
-def _idle(found: list[Group], values: Values) -> list[Group]:
-    """Groups that were never filled in, or belong to something that stays put while another thing moves."""
-    if len(of(found, *PLACES, "joints")) == 1 and not any(group.is_commanded for group in found):
-        return []
-    moving, empty = [], []
-    for group in found:
-        numbers = values(group)
-        if (np.fmax.reduce(numbers) > np.fmin.reduce(numbers)).any():
-            moving.append(group)
-        elif not np.nan_to_num(numbers).any():
-            empty.append(group)
-    posed = {group.owner for group in of(moving, *PLACES, *ORIENTATIONS)}
-
-    def is_idle(group: Group) -> bool:
-        if group.form in (*GRIPPERS, *ORIENTATIONS):
-            return group.is_commanded and group in empty
-        if group.form == "joints":
-            return group in empty
-        return group.owner not in posed and (group in empty or bool(group.owner))
-
-    return (
-        [group for group in found if is_idle(group)]
-        if of(moving, *PLACES, *ORIENTATIONS, "joints")
-        else empty
-    )
-
-
 def _add(samples: Samples, header: Header, group: Group, values: Array, options: ReadOptions) -> None:
     shown = header.shown(group.columns) + (" (a command)" if group.is_commanded else "")
     channel = "position" if group.form in PLACES else "gripper" if group.form in GRIPPERS else group.form
@@ -176,7 +150,7 @@ def _add(samples: Samples, header: Header, group: Group, values: Array, options:
         samples.add("position", T[:, :, 3], f"{shown}, a transform by {order}")
         samples.add("quat_xyzw", quaternions(T[:, :, :3], "matrix"), "the same transform")
     elif channel == "gripper":
-        samples.add(channel, values.sum(axis=1), shown)
+        samples.add(channel, _widths(values), shown)
         in_mm = [f"{header.names[i].partition('[')[0].strip()} [mm]" for i in group.columns]
         samples.gripper_choices = {
             "a width in millimetres": {"columns": header.renaming(group.columns, in_mm)},
@@ -188,16 +162,10 @@ def _add(samples: Samples, header: Header, group: Group, values: Array, options:
         samples.add(channel, values, shown)
 
 
-def _apply_flag(samples: Samples, header: Header, flag: Heading, cells: list[str]) -> bool:
-    """Blanks the samples that the flag marks as lost, and says whether there are any."""
-    lost, shown = marks_lost(flag, cells), header.shown([flag.column])
-    if lost.all():
-        choices = {"reading them all the same": {"columns": header.skipping([flag.column])}}
-        raise question(f"{shown} marks every sample as lost", choices)
-    if lost.any():
-        samples.values = blanked(samples.values, POSE if "position" in samples.values else ("joints",), lost)
-        samples.notes.append(f"taken as lost: {lost.sum():,} that {shown} marks")
-    return bool(lost.any())
+def _widths(fingers: Array) -> Array:
+    """The sum of the fingers' positions, which some simulators count in opposite directions."""
+    is_mirrored = fingers.shape[1] == 2 and np.prod(np.sign(np.nansum(fingers, axis=0))) < 0
+    return np.asarray((abs(fingers) if is_mirrored else fingers).sum(axis=1))
 
 
 def _add_stamps(samples: Samples, header: Header, stamps: list[Heading], values: Array) -> None:

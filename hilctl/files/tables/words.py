@@ -8,14 +8,16 @@ def _set(words: str) -> frozenset[str]:
 POSITION = _set("p t pos position positions translation trans location loc point xyz")
 QUATERNION = _set("q o quat quats quaternion quaternions ori orient orientation orientations rot rotation")
 ROTVEC = _set("r rv rotvec rotvecs vec vector axisangle")
-EULER = _set("euler eul rpy ypr attitude angle angles ang")
+EULER = _set("euler eul rpy ypr attitude angle angles ang phi")
 MATRIX = _set("r m t rot rotation rotations rotmat mat matrix dcm")
 JOINT = _set("q j qpos joint joints theta axis")
 POSE = _set("pose poses transform matrix")
 GRIPPER = _set("gripper grip finger fingers")
 _FILLER = _set("field data state states width opening xyzw wxyz")
 KINDS = POSITION | QUATERNION | ROTVEC | EULER | MATRIX | JOINT | POSE | GRIPPER | _FILLER
-ROTATION = (QUATERNION | EULER | _set("r rotvec rotmat dcm")) - _set("o angle angles ang")
+ROTATION = (QUATERNION | EULER | _set("r rotvec rotmat dcm theta psi heading azimuth")) - _set(
+    "o angle angles ang"
+)
 
 ANGLE_NAMES = [
     tuple(names.split())
@@ -24,21 +26,25 @@ ANGLE_NAMES = [
 """Names for three angles, in their usual order, that do not say about which axes they turn."""
 
 MEASURED = _set(
-    "actual act current cur curr measured meas msr real observed observation obs feedback fb sensed ist rist"
+    "actual act current cur curr measured meas msr real observed observation obs feedback fb sensed "
+    "present ist rist"
 )
 COMMANDED = _set(
     "target tgt goal cmd command commanded commands desired des ref reference setpoint set sp demand "
-    "demanded planned plan requested action actions attractor equilibrium soll rsol aspos"
+    "demanded planned plan requested action actions attractor equilibrium wanted soll rsol aspos"
 )
 DERIVED = _set(
     "delta deltas δ diff difference inc incr increment increments incremental change step displacement disp "
     "offset correction corr rkorr vel velo velocity velocities speed spd rate twist linear lin angular dot "
-    "ddot deriv derivative per mps omega gyro acc accel acceleration accelerations accelerometer jerk"
+    "ddot deriv derivative per mps omega gyr gyro acc accel acceleration accelerations accelerometer jerk"
 )
 """Increments and rates."""
+STEP_OR_PLACE = _set("action actions rel relative move movement d")
+"""Some use these for increments, and others for positions."""
 OTHER = _set(
     "cov covariance std var sigma error err effort torque torques tau force forces wrench moment voltage "
-    "amps temperature temperatures mode name mag scale stiffness damping gain bias limit output"
+    "amps temperature temperatures mode name mag scale stiffness damping gain bias limit output "
+    "temp pressure humidity fx fy fz mx my mz ax ay az gx gy gz wx wy wz xd yd zd"
 )
 SYMBOLS = _set("v w f")
 """A velocity or a force, unless the name says that it is a position or an orientation."""
@@ -48,5 +54,6 @@ INTERVAL = _set("delta d diff step period cycle exposure execution")
 
 SEEN = _set("valid validity tracked tracking visible visibility found detected seen ok")
 LOST = _set("invalid untracked occluded occlusion lost missing dropped")
+RESIDUAL = _set("residual error err")
 QUALITY = _set("confidence conf quality likelihood")
 TRACKING_FILLER = _set("is flag status frame sample body rigid marker tracker mocap")
