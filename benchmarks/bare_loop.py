@@ -14,9 +14,9 @@ import msgpack
 import msgspec
 import zmq
 
-from hilctl import realtime
 from hilctl.bus.sockets import open_socket
 from hilctl.messages.arm import ArmState, Setpoint
+from hilctl.runtime import realtime
 
 RATE = 1000
 REAL_TIME = {"HILCTL_REALTIME": os.environ.get("HILCTL_REALTIME", "1")}

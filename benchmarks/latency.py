@@ -22,10 +22,11 @@ from pathlib import Path
 import numpy as np
 from bare_loop import RATE, REAL_TIME, bare_loop
 
-from hilctl import Trajectory, realtime
+from hilctl import Trajectory
 from hilctl.bus import Bus
 from hilctl.cellfile import load_cell
 from hilctl.client.cell import Cell
+from hilctl.runtime import realtime
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from browser import chromium

@@ -13,7 +13,7 @@ import numpy as np
 from compute import peer_fit
 
 from hilctl.cli.demo import simulated_cell
-from hilctl.cli.story import figure_of_eight
+from hilctl.cli.scenario import figure_of_eight
 from hilctl.client import Cell
 
 TAKE = 30.0

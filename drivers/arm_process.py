@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
-from hilctl import realtime
 from hilctl.bus import Bus
 from hilctl.config import SCENE, ArmConfig, CellConfig
 from hilctl.errors import RefusedError
+from hilctl.runtime import realtime
 
 from .host import ArmHost
 from .interface import find_driver

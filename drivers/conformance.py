@@ -16,7 +16,7 @@ from hilctl.cellfile import load_cell
 from hilctl.config import CellConfig
 from hilctl.errors import HilctlError
 from hilctl.messages.arm import ArmState, DescribeArm, Grip, HaltArm, RecoverArm, SetPayload, Setpoint
-from hilctl.realtime import Pacer
+from hilctl.runtime.realtime import Pacer
 
 from .arm_process import claim
 from .host import ArmHost

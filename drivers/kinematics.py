@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from hilctl.arms.arm import Arm
-from hilctl.arms.chain import CHAIN, chain_of, inertial_torque, place
-from hilctl.compiled import Boxed, boxed, kernel
+from hilctl.arms.chain import CHAIN, chain_of, forward_kinematics, inertial_torque
+from hilctl.runtime.compiled import Boxed, boxed, kernel
 from hilctl.trajectory import Array
 
 MISMATCH_MM = 1.0
@@ -63,12 +63,12 @@ def compile_kernels() -> None:
 
 @kernel
 def _tool_pose(box: Boxed, q: Array, pose: Array) -> None:
-    place(box[0], q)
+    forward_kinematics(box[0], q)
     for k in range(7):
         pose[k] = box[0].tool[k]
 
 
 @kernel
 def _inertial_torque(box: Boxed, motion: Array, torque: Array) -> None:
-    place(box[0], motion[0])
+    forward_kinematics(box[0], motion[0])
     inertial_torque(box[0], motion[1], motion[2], torque)

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from hilctl.errors import InputError
+from hilctl.geometry.poses import PoseLike, pose_numbers
+from hilctl.geometry.vectors import triple
 from hilctl.link import Link
 from hilctl.messages.arm import DescribeArm
 from hilctl.messages.sim import GetHand, HangLoad, MoveHand, PressHand, ReleaseHand
-from hilctl.poses import PoseLike, pose_numbers
-from hilctl.vectors import triple
 
 if TYPE_CHECKING:
     from hilctl.trajectory import Array, Trajectory

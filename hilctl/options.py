@@ -6,9 +6,9 @@ from difflib import get_close_matches
 from typing import Any, TypeVar, cast
 
 from hilctl.errors import InputError
+from hilctl.geometry.poses import pose_numbers
+from hilctl.geometry.vectors import triple
 from hilctl.messages.options import LiveOptions, RunOptions, Sphere
-from hilctl.poses import pose_numbers
-from hilctl.vectors import triple
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

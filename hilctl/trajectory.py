@@ -109,7 +109,7 @@ class Trajectory:
 
     def pose(self, index: int) -> SE3:
         """`T_base_tool` at one sample; unrotated where no orientation was recorded."""
-        from hilctl.poses import pose_from
+        from hilctl.geometry.poses import pose_from
 
         if self.position is None:
             raise InputError("this trajectory has joints only, and so no pose")

@@ -5,7 +5,8 @@ import time
 
 import pytest
 
-from hilctl import HilctlError, compiled
+from hilctl import HilctlError
+from hilctl.runtime import compiled
 
 
 @pytest.fixture
@@ -22,7 +23,7 @@ def new_kernel(tmp_path):
         compiled._prune.cache_clear()
         source = tmp_path / f"plus_{addend}.py"
         source.write_text(
-            f"from hilctl.compiled import kernel\n@kernel\ndef plus(x):\n    return x + {addend}\n"
+            f"from hilctl.runtime.compiled import kernel\n@kernel\ndef plus(x):\n    return x + {addend}\n"
         )
         return runpy.run_path(str(source))["plus"]
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 from spatialmath import SO3
 
-from hilctl import lie
+from hilctl.geometry import lie
 
 vectors = st.tuples(*[st.floats(-1, 1)] * 3)
 axes = vectors.filter(lambda v: np.linalg.norm(v) > 0.1).map(lambda v: np.divide(v, np.linalg.norm(v)))

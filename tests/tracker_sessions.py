@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 from spatialmath import SE3
 from tracker_rig import motion
 
-from hilctl.poses import pose_from, pose_numbers
+from hilctl.geometry.poses import pose_from, pose_numbers
 
 T_BASE_TRACKER = SE3(0.9, -0.6, -0.3) * SE3.RPY(0.1, -0.2, 2.5)
 T_BODY_TOOL = SE3(0.03, -0.05, 0.12) * SE3.RPY(1.0, 0.4, -2.9)

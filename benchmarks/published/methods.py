@@ -7,7 +7,7 @@ are compact readings of their descriptions. All get the same smoothed path, and 
 import numpy as np
 
 from hilctl import DMP, PMDS
-from hilctl.lie import exp, rotate, turn_between
+from hilctl.geometry.lie import exp, rotate, turn_between
 from hilctl.models.state import LEVER
 
 GAIN = 3.0

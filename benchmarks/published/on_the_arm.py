@@ -40,7 +40,9 @@ def disturbed(model, demo, hand):
     with simulate("sim") as cell:
         run, t, path, touched = cell.run(model, confirmed=True), [], [], False
         try:
-            while run.outcome() == "running" and (not t or t[-1] - t[0] < scores.PATIENCE * demo.duration):
+            while run.outcome() == "running" and (
+                not t or t[-1] - t[0] < scores.TIME_ALLOWED * demo.duration
+            ):
                 cell.sleep(0.01)
                 status = cell.status()
                 if status.stage != "approach":

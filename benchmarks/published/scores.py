@@ -8,7 +8,7 @@ from hilctl.models.tables import resample
 PASSING = 0.010  # m
 ARRIVING = 0.005  # m
 STANDING = 0.01  # m/s
-PATIENCE = 3  # times the demonstration's length
+TIME_ALLOWED = 3  # times the demonstration's length
 
 
 def evenly(path, count):
@@ -65,4 +65,4 @@ def succeeds(run, demo):
         sample += near.argmax()
     place = pause_place(demo)
     paused = place is None or pause(run, place) >= 0.9 * pause(demo, place)
-    return bool(paused and finishing_time(run, demo) <= PATIENCE * demo.duration)
+    return bool(paused and finishing_time(run, demo) <= TIME_ALLOWED * demo.duration)

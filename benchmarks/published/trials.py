@@ -6,7 +6,7 @@ from methods import SCALE
 from scipy.spatial.transform import Rotation
 
 from hilctl import Trajectory
-from hilctl.lie import compose, exp
+from hilctl.geometry.lie import compose, exp
 
 DT = 0.01
 FASTEST = 1.0  # m/s, with turns counted by their length
@@ -18,7 +18,7 @@ def follow(begin, demo, start=None, factor=1.0, during=(0.0, 0.0)):
     """A run that makes `factor` times the desired twist `during` these seconds."""
     pose = np.r_[demo.position[0], demo.quat_xyzw[0]] if start is None else start
     step, made, poses, resting = begin(pose, start is not None), np.zeros(6), [], 0
-    for i in range(round(scores.PATIENCE * demo.duration / DT) + 1):
+    for i in range(round(scores.TIME_ALLOWED * demo.duration / DT) + 1):
         poses.append(pose)
         made = step(pose, made, DT) * (factor if during[0] <= i * DT < during[1] else 1.0)
         speed = np.linalg.norm(made * SCALE)

@@ -22,7 +22,7 @@ from .reflex import clear_reflex
 
 PRIORITY = 99
 """libfranka gives this to whichever thread connects, and the torque loop inherits it from there."""
-_PATIENCE = 5.0
+_TIMEOUT = 5.0
 _POLL = 0.01
 _SHORTEST_SILENCE = 0.02
 """The robot itself gives up after twenty packets."""
@@ -83,7 +83,7 @@ class Connection:
         # libfranka takes a second to notice a dead link. A stall of this process is not the link's.
         elapsed, self._read_at = min(now - self._read_at, 0.002), now
         self._silence = self._silence + elapsed if self.state.time.to_msec() == before else 0.0
-        if self._silence > (limit := self._timeout if self.tracking else _PATIENCE) and not self.fault:
+        if self._silence > (limit := self._timeout if self.tracking else _TIMEOUT) and not self.fault:
             self.halt(
                 f"the link to the robot at {self._host} is frozen: no state came for {1000 * limit:g} ms. "
                 "Check the cable, and that the robot is on"
@@ -121,9 +121,9 @@ class Connection:
         self._moving_since = time.monotonic() if target.guide or any(target.dq) else None
 
     def _await_ready(self) -> None:
-        if not self._ready.wait(_PATIENCE):
+        if not self._ready.wait(_TIMEOUT):
             self.fault = (
-                f"the robot at {self._host} gave no answer in {_PATIENCE:g} s. "
+                f"the robot at {self._host} gave no answer in {_TIMEOUT:g} s. "
                 "Check the address and the cable, and stop any other program that is connected to it"
             )
         if fault := self.fault:

@@ -13,8 +13,8 @@ from hilctl.arms.arm import Arm, Joint
 from hilctl.arms.tables import load_arm
 from hilctl.config import ArmConfig
 from hilctl.errors import ConfigError, InputError
+from hilctl.geometry.vectors import triple
 from hilctl.messages import Triple
-from hilctl.vectors import triple
 
 _NO_LOAD = 0.05
 """kg either side of the end effector's mass within which a measurement cannot tell what is held."""

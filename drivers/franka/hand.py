@@ -8,15 +8,15 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any
 
-from hilctl import realtime
 from hilctl.errors import DeviceError
 from hilctl.messages.arm import Grip
+from hilctl.runtime import realtime
 
 from . import threads
 from .library import explain, load_franky
 from .options import MAX_GRIP_FORCE
 
-_PATIENCE = 3.0
+_TIMEOUT = 3.0
 _EMPTY = 0.001
 """m between fingers that have closed on nothing."""
 _TWITCH = 0.001
@@ -46,10 +46,10 @@ class FrankaHand:
         self._finished, self._closing = done, False
         self._ready, self._stopping = threading.Event(), threading.Lock()
         self._watcher = threads.start(self._watch, "franka-hand-state", realtime.PRIORITY)
-        if not self._ready.wait(_PATIENCE) or self.fault:
+        if not self._ready.wait(_TIMEOUT) or self.fault:
             self._closing = True
             threads.finish(self._watcher, 0.0)
-            raise DeviceError(self.fault or f"the hand at {host} gave no answer in {_PATIENCE:g} s")
+            raise DeviceError(self.fault or f"the hand at {host} gave no answer in {_TIMEOUT:g} s")
         self._mover = threads.start(self._move, "franka-hand", realtime.PRIORITY)
 
     @property
@@ -124,7 +124,7 @@ class FrankaHand:
         with self._stopping:  # a stop that is meant for the last grip must not hit this one
             self._under_way = grip
             self._deadline = time.monotonic() + self.max_width / self._speed + _OVERDUE
-            self._given_up_at = self._deadline + _PATIENCE
+            self._given_up_at = self._deadline + _TIMEOUT
         if grip.force <= 0:
             self._gripper.move(min(grip.width, self.max_width), self._speed)
         elif self._grasp(grip.force):
@@ -137,7 +137,7 @@ class FrankaHand:
     def _still_clamped(self) -> bool:
         for _ in range(2):  # the first state may have been on its way already
             self._ready.clear()
-            self._ready.wait(_PATIENCE)
+            self._ready.wait(_TIMEOUT)
         return self._clamped
 
     def _grasp(self, force: float) -> bool:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hilctl.compiled import Boxed, kernel
-from hilctl.lie import add, cross, norm, rotate, scale, store, subtract, vector_at
+from hilctl.geometry.lie import add, cross, norm, rotate, scale, store, subtract, vector_at
+from hilctl.runtime.compiled import Boxed, kernel
 from hilctl.trajectory import Array
 
 from .forces import exert

@@ -2,8 +2,8 @@
 
 from hilctl.arms.arm import MAX_JOINTS
 from hilctl.arms.chain import swept
-from hilctl.compiled import Record, kernel, layout
-from hilctl.lie import Vector, add, cross, dot, store, subtract, vector_at
+from hilctl.geometry.lie import Vector, add, cross, dot, store, subtract, vector_at
+from hilctl.runtime.compiled import Record, kernel, layout
 from hilctl.trajectory import Array
 
 EXTERNAL = layout(

@@ -6,9 +6,8 @@ import numpy as np
 
 from hilctl.arms.arm import Arm
 from hilctl.arms.chain import in_base
-from hilctl.compiled import Boxed, Record, boxed, kernel, layout
 from hilctl.errors import InputError
-from hilctl.lie import (
+from hilctl.geometry.lie import (
     add,
     capped,
     compose,
@@ -24,6 +23,7 @@ from hilctl.lie import (
 )
 from hilctl.messages.packing import unpack
 from hilctl.messages.sim import HandState, MoveHand, PressHand
+from hilctl.runtime.compiled import Boxed, Record, boxed, kernel, layout
 from hilctl.trajectory import Array
 
 from .forces import exert, point_velocity

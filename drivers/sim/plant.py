@@ -6,9 +6,9 @@ import mujoco
 import numpy as np
 
 from hilctl.arms.arm import GRAVITY, MAX_JOINTS, Arm
-from hilctl.arms.chain import CHAIN, chain_of, in_base, inertial_torque, place, tool_twist
-from hilctl.compiled import Boxed, Record, boxed, kernel, layout
-from hilctl.lie import add, clip, cross, quaternion_at, scale, store, subtract, vector_at
+from hilctl.arms.chain import CHAIN, chain_of, forward_kinematics, in_base, inertial_torque, tool_twist
+from hilctl.geometry.lie import add, clip, cross, quaternion_at, scale, store, subtract, vector_at
+from hilctl.runtime.compiled import Boxed, Record, boxed, kernel, layout
 from hilctl.trajectory import Array
 
 from ..interface import Command
@@ -174,7 +174,7 @@ def _lag(plant: Record, goal: Array, smoothing: float) -> None:
 def _sense(box: Boxed, q: Array, dq: Array) -> None:
     plant = box[0]
     chain, before = plant.chain, vector_at(plant.tool, 7)
-    place(chain, q)
+    forward_kinematics(chain, q)
     store(plant.tool, 0, vector_at(chain.tool, 0) + quaternion_at(chain.tool, 3))
     tool_twist(chain, dq, plant.tool[7:])
     store(plant.tool_acceleration, 0, scale(subtract(vector_at(plant.tool, 7), before), 1 / plant.dt))

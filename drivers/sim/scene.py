@@ -7,11 +7,11 @@ from scipy.spatial.transform import Rotation
 
 from hilctl.arms.arm import GRAVITY, Arm
 from hilctl.errors import InputError, NotFoundError, RefusedError
+from hilctl.geometry.poses import pose_numbers
+from hilctl.geometry.vectors import triple
 from hilctl.messages.sim import AddBox, BoxState
 from hilctl.messages.trackers import Body, Seven
-from hilctl.poses import pose_numbers
 from hilctl.trajectory import Array
-from hilctl.vectors import triple
 
 from .boxes import add_boxes, place_fingers, set_stiffness
 from .contacts import FORCE, PEAK, Contacts

@@ -6,9 +6,20 @@ import numpy as np
 
 from hilctl.arms.arm import MAX_JOINTS, Arm
 from hilctl.arms.chain import tool_twist
-from hilctl.compiled import Boxed, Record, boxed, kernel, layout
-from hilctl.control.qp import divide, factorise, inner
-from hilctl.lie import Vector, add, capped, cross, quaternion_at, rotate, scale, store, subtract, vector_at
+from hilctl.geometry.lie import (
+    Vector,
+    add,
+    capped,
+    cross,
+    quaternion_at,
+    rotate,
+    scale,
+    store,
+    subtract,
+    vector_at,
+)
+from hilctl.geometry.linalg import cholesky, cholesky_solve, inner
+from hilctl.runtime.compiled import Boxed, Record, boxed, kernel, layout
 from hilctl.trajectory import Array
 
 from .realism import DRIFT_RATE, Realism
@@ -149,8 +160,8 @@ def _estimate_from_joints(sensors: Record, plant: Record, q: Array, dq: Array, t
                 for i in range(n):
                     sensors.gram[a, b] += chain.jacobian[i, a] * chain.jacobian[i, b]
         tool_twist(chain, plant.external.link_torque, sensors.explained)
-        factorise(sensors.gram, len(sensors.explained))
-        divide(sensors.gram, sensors.explained, len(sensors.explained))
+        cholesky(sensors.gram, len(sensors.explained))
+        cholesky_solve(sensors.gram, sensors.explained, len(sensors.explained))
         _add(sensors.wrench, vector_at(sensors.explained, 0), vector_at(sensors.explained, 3))
     phase = _angle(sensors, q, 4)
     for i in range(n):

@@ -7,9 +7,9 @@ import numpy as np
 
 from hilctl.arms.arm import Arm
 from hilctl.arms.chain import in_base
-from hilctl.compiled import Boxed, boxed, kernel, layout
 from hilctl.errors import ConfigError
-from hilctl.lie import add, capped, clip, scale, store, subtract, vector_at
+from hilctl.geometry.lie import add, capped, clip, scale, store, subtract, vector_at
+from hilctl.runtime.compiled import Boxed, boxed, kernel, layout
 from hilctl.trajectory import Array
 
 from .forces import exert, point_velocity

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from hilctl.geometry.poses import PoseLike, pose_numbers
 from hilctl.messages import Triple
 from hilctl.messages.trackers import Body, Calibration, Seven
-from hilctl.poses import PoseLike, pose_numbers
 
 from .driver import Up
 

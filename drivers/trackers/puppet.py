@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
+from hilctl.geometry.poses import PoseLike
 from hilctl.link import Link
 from hilctl.messages.packing import pack
 from hilctl.messages.trackers import Locate, Script
-from hilctl.poses import PoseLike
 from hilctl.trajectory import Array, Trajectory
 
 from .frames import full_pose

@@ -13,7 +13,7 @@ from hilctl.messages.trackers import Body
 
 from .driver import DeviceClock, Port, Setup, TrackerOptions, Up, require
 from .frames import lost
-from .streaming import PATIENCE, StreamingTracker
+from .streaming import TIMEOUT, StreamingTracker
 
 PROTOCOL = "1.18"
 """Old enough for any QTM since 2018; later versions add nothing that is read here."""
@@ -38,9 +38,9 @@ class QualisysTracker(StreamingTracker):
 
     async def _stream(self) -> None:
         self._clock, self._changed = DeviceClock(), False
-        connecting = self._qtm.connect(self._host, self._port, PROTOCOL, self._on_event, timeout=PATIENCE)
+        connecting = self._qtm.connect(self._host, self._port, PROTOCOL, self._on_event, timeout=TIMEOUT)
         try:
-            connection = await asyncio.wait_for(connecting, PATIENCE)
+            connection = await asyncio.wait_for(connecting, TIMEOUT)
         except TimeoutError:
             connection = None
         if connection is None:

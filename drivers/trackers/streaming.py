@@ -14,7 +14,7 @@ from .driver import Frame, Tracker
 log = logging.getLogger(__name__)
 
 RETRY = 0.5
-PATIENCE, FIRST_PATIENCE = 2.0, 4.0
+TIMEOUT, FIRST_TIMEOUT = 2.0, 4.0
 """Seconds without a frame, or without a first one, after which a connection is made anew."""
 
 
@@ -38,13 +38,13 @@ class StreamingTracker(Tracker):
         """Connect, and `deliver` frames while `alive()`. A HilctlError says what went wrong."""
 
     def deliver(self, stamp: float, bodies: dict[str, Body], space: str = "") -> None:
-        self.cause, self._deadline = None, time.monotonic() + PATIENCE
+        self.cause, self._deadline = None, time.monotonic() + TIMEOUT
         self._frames.append(Frame(stamp, bodies, space, self._connection))
         self._arrived.set()
 
     def reconnected(self) -> None:
         self._connection += 1
-        self._deadline = time.monotonic() + FIRST_PATIENCE
+        self._deadline = time.monotonic() + FIRST_TIMEOUT
 
     def alive(self) -> bool:
         if time.monotonic() > self._deadline:
@@ -64,7 +64,7 @@ class StreamingTracker(Tracker):
 
     def close(self) -> None:
         self.closing.set()
-        self._thread.join(PATIENCE + 1)
+        self._thread.join(TIMEOUT + 1)
 
     def _run(self) -> None:
         while not self.closing.is_set():

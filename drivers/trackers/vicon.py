@@ -15,7 +15,7 @@ from hilctl.messages.trackers import Body, Seven
 
 from .driver import Port, Setup, TrackerOptions, Up, require
 from .frames import lost
-from .streaming import PATIENCE, StreamingTracker
+from .streaming import TIMEOUT, StreamingTracker
 
 READER = Path(__file__).with_name("vicon_reader.py")
 LARGEST_FRAME = 1 << 18
@@ -53,7 +53,7 @@ class ViconTracker(StreamingTracker):
     def stream(self) -> None:
         try:
             # The library would retry for ever, as fast as it can.
-            socket.create_connection(self._server, PATIENCE / 2).close()
+            socket.create_connection(self._server, TIMEOUT / 2).close()
         except OSError as error:
             raise DeviceError(
                 f"no {self.backend} server answers at {self._server[0]}:{self._server[1]} ({error}); "

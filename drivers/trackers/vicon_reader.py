@@ -12,7 +12,7 @@ import time
 import motioncapture
 import msgspec
 
-from hilctl.lifetime import end_with_parent
+from hilctl.runtime.lifetime import end_with_parent
 
 
 def main(backend: str, address: str, output: str, parent: str) -> None:

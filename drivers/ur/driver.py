@@ -8,10 +8,10 @@ from hilctl.arms.tables import with_payload
 from hilctl.bus.sockets import socket_folder
 from hilctl.config import CellConfig
 from hilctl.errors import DeviceError, RefusedError
-from hilctl.home import home
-from hilctl.lie import exp
+from hilctl.geometry.lie import exp
 from hilctl.messages import Triple
 from hilctl.messages.arm import Grip
+from hilctl.runtime.home import home
 
 from ..interface import Command, Reading, read_options
 from . import readiness

@@ -4,7 +4,7 @@ import math
 
 from hilctl.arms.frames import transform
 from hilctl.config import Tool
-from hilctl.lie import add, cross, rotate
+from hilctl.geometry.lie import add, cross, rotate
 from hilctl.messages import Quaternion, Six
 
 ESTIMATE_ERROR = 25.0

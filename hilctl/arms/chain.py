@@ -7,8 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from hilctl.arms.arm import MAX_JOINTS, Arm
-from hilctl.compiled import Record, boxed, kernel, layout
-from hilctl.lie import (
+from hilctl.geometry.lie import (
     Vector,
     add,
     compose,
@@ -22,6 +21,7 @@ from hilctl.lie import (
     subtract,
     vector_at,
 )
+from hilctl.runtime.compiled import Record, boxed, kernel, layout
 from hilctl.trajectory import Array
 
 CHAIN = layout(
@@ -80,13 +80,13 @@ def tool_poses(arm: Arm, joints: ArrayLike) -> Array:
 @kernel
 def _place_each(chain: Record, joints: Array, poses: Array) -> None:
     for row in range(len(joints)):
-        place(chain, joints[row])
+        forward_kinematics(chain, joints[row])
         for k in range(7):
             poses[row, k] = chain.tool[k]
 
 
 @kernel
-def place(chain: Record, q: Array) -> None:
+def forward_kinematics(chain: Record, q: Array) -> None:
     """Forward kinematics: set the link frames, the tool pose and the Jacobian for the joints `q`."""
     position, rotation = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0, 1.0)
     for i in range(chain.joints):

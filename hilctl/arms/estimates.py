@@ -10,8 +10,8 @@ from hilctl.arms.arm import Capsule, Joint
 from hilctl.arms.frames import placement
 from hilctl.arms.tables import Table
 from hilctl.config import Tool
+from hilctl.geometry.vectors import triple
 from hilctl.trajectory import Array
-from hilctl.vectors import triple
 
 HEAVIEST_COMPLIANT = 8.0
 """kg·m² about a joint. With more, a damping of 2·√stiffness would leave the arm swinging."""

@@ -14,8 +14,8 @@ from hilctl.arms.arm import Arm, Capsule, Joint
 from hilctl.arms.frames import transform
 from hilctl.config import ArmConfig, CellConfig, Tool
 from hilctl.errors import ConfigError
+from hilctl.geometry.vectors import triple
 from hilctl.messages import Triple
-from hilctl.vectors import triple
 
 
 class Table(Struct, kw_only=True, forbid_unknown_fields=True):

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar, cast
 from weakref import WeakSet
 
-from hilctl.home import home as default_home
 from hilctl.link import Progress, silent
 from hilctl.messages import Reply, Request
+from hilctl.runtime.home import home as default_home
 
 from .asking import Asker
 from .presence import holds, serving

@@ -19,7 +19,7 @@ from . import wire
 from .presence import FIRST_TICKET, HANDLING, PLANNING, SERVING, Presence, holds
 from .sockets import Socket, open_socket
 
-GLANCE = 0.05
+POLL_INTERVAL = 0.05
 """Seconds between looks at whether the process is still there."""
 
 
@@ -94,7 +94,7 @@ class Asker:
         while not self._closed:
             overdue = monotonic() > deadline  # before the poll, in case this process was the one to stall
             gone = not presence.held(SERVING) or presence.signature() != server
-            if line.poll(int(1000 * GLANCE)):
+            if line.poll(int(1000 * POLL_INTERVAL)):
                 frames = [frame.buffer for frame in line.recv_multipart(copy=False)]
                 outcome, answer = wire.decode_answer(frames, request)
                 if outcome != "progress":

@@ -107,7 +107,7 @@ class Latest:
 class Subscription:
     """Every sample of a topic, from all its publishers."""
 
-    _GLANCE = 0.05
+    _POLL_INTERVAL = 0.05
     """Seconds between looks for a new tracker, and for a `close` from another thread."""
 
     def __init__(self, folder: Path, pattern: str, expected: type[Any]) -> None:
@@ -136,7 +136,7 @@ class Subscription:
                 left = deadline - monotonic()
                 if samples or left <= 0:
                     return samples
-                self._socket.poll(int(1000 * min(left, self._GLANCE)) + 1)
+                self._socket.poll(int(1000 * min(left, self._POLL_INTERVAL)) + 1)
         return []
 
     def fileno(self) -> int:
@@ -149,7 +149,7 @@ class Subscription:
             self._socket.close()
 
     def _connect(self) -> None:
-        self._next_search = monotonic() + self._GLANCE
+        self._next_search = monotonic() + self._POLL_INTERVAL
         paths = self._folder.glob(self._pattern) if "*" in self._pattern else [self._folder / self._pattern]
         for path in set(paths) - self._connected:
             self._socket.connect(f"ipc://{path}")

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from spatialmath import SE3
 
 from hilctl.errors import InputError
-from hilctl.poses import pose_from, pose_numbers
+from hilctl.geometry.poses import pose_from, pose_numbers
 from hilctl.trajectory import Array
 
 FEWEST, MOST = 6, 500

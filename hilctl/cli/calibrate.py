@@ -28,13 +28,13 @@ def calibrate(
         The arm is free to move by hand meanwhile. With --no-guide, move it by other means.
     """
     from hilctl.bus import Bus
-    from hilctl.calibration import measure
     from hilctl.messages.control import GetStatus
+    from hilctl.setup import calibration
 
     treat_signals_as_ctrl_c()
     with Bus() as bus:
         bus.ask(GetStatus())  # says so if no cell is running
-        result = measure.calibrate(bus, body, poses, guide, say)
+        result = calibration.calibrate(bus, body, poses, guide, say)
     solution = result.solution
     for index in solution.rejected:
         say(f"Pose {index + 1} disagrees with the others, and was left out.")

@@ -1,4 +1,4 @@
-"""`demo`: starts a simulated cell of its own, and tells the story in it as any client could."""
+"""`demo`: starts a simulated cell of its own, and tells the scenario in it as any client could."""
 
 import os
 import shutil
@@ -18,7 +18,7 @@ from cyclopts import Parameter, validators
 from hilctl.bus import Bus
 from hilctl.client import Cell, connect
 from hilctl.errors import HilctlError
-from hilctl.lifetime import end_with_parent
+from hilctl.runtime.lifetime import end_with_parent
 
 from .output import say
 from .terminal import progress, treat_signals_as_ctrl_c
@@ -27,7 +27,7 @@ Picture = Annotated[Path, Parameter(alias="-o", validator=validators.Path(ext=("
 
 
 def demo(*, output: Picture = Path("hilctl-demo.png")) -> None:
-    """Watch the whole story on the simulated arm, unattended. It takes under a minute.
+    """Watch the whole scenario on the simulated arm, unattended. It takes under a minute.
 
     A simulated hand guides the arm through a figure of eight. The arm learns it and performs it, is held
     and pushed, and takes a new model with a new goal while it moves. Each step is measured, and the
@@ -41,13 +41,13 @@ def demo(*, output: Picture = Path("hilctl-demo.png")) -> None:
     treat_signals_as_ctrl_c()
     wrong = []
     with TemporaryDirectory(prefix="hilctl-demo-") as home, simulated_cell(Path(home)) as cell:
-        from .story import Story
+        from .scenario import Scenario
 
-        story = Story(cell, output)
-        for number, (title, scene) in enumerate(story.scenes().items(), 1):
+        scenario = Scenario(cell, output)
+        for number, (title, scene) in enumerate(scenario.scenes().items(), 1):
             say(f"\n{number}. {title}")
             with progress("under way"):
-                findings = story.play(scene)
+                findings = scenario.play(scene)
             for finding in findings:
                 say(f"   {finding}")
             wrong += [finding.what for finding in findings if not finding.ok]

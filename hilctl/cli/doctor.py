@@ -1,7 +1,7 @@
 """`hilctl doctor`."""
 
 from hilctl.bus import Bus
-from hilctl.doctor import examine
+from hilctl.setup.doctor import examine
 
 from .output import say
 

@@ -1,7 +1,7 @@
 """`hilctl keys`."""
 
-from hilctl.home import home
 from hilctl.network.keys import FILE, make_keys
+from hilctl.runtime.home import home
 
 
 def keys() -> None:

@@ -33,16 +33,16 @@ from hilctl.messages.trackers import DescribeTracker
 from hilctl.options import checked, shows
 
 from . import health
-from .run import GLANCE, Run
+from .run import POLL_INTERVAL, Run
 from .skills import Skills
 from .take import Take
 
 if TYPE_CHECKING:
-    from hilctl.calibration.measure import Result
+    from hilctl.client.scene import Scene
     from hilctl.hand import Hand
     from hilctl.models import Model
-    from hilctl.payload import Payload
-    from hilctl.scene import Scene
+    from hilctl.setup.calibration import Result
+    from hilctl.setup.payload import Payload
     from hilctl.setup.report import Report
 
 _SILENCE = 5.0
@@ -175,7 +175,7 @@ class Cell(Skills):
             while fault := self.ask(GetStatus()).fault:
                 if self.link.now() > deadline:
                     raise FaultError(f"the fault remains: {fault}")
-                self.sleep(GLANCE)
+                self.sleep(POLL_INTERVAL)
         return revived
 
     def record(
@@ -222,7 +222,7 @@ class Cell(Skills):
         progress: Progress = silent,
     ) -> Payload:
         """Set the load to `mass`, or else measure it. Only `tilt` moves the arm."""
-        from hilctl.payload import payload
+        from hilctl.setup.payload import payload
 
         return payload(self.link, mass, centre, tilt=tilt, progress=progress)
 
@@ -251,7 +251,7 @@ class Cell(Skills):
         self, body: str | None = None, poses: int = 15, guide: bool = True, progress: Progress = silent
     ) -> Result:
         """Find where a tracker stands, from the poses at which the arm rests with `body` on its tool."""
-        from hilctl.calibration.measure import calibrate
+        from hilctl.setup.calibration import calibrate
 
         return calibrate(self.link, body, poses, guide, progress)
 
@@ -276,7 +276,7 @@ class Cell(Skills):
     @cached_property
     def scene(self) -> Scene:
         """The boxes around a simulated arm."""
-        from hilctl.scene import Scene
+        from hilctl.client.scene import Scene
 
         return Scene(self.link)
 
@@ -299,7 +299,7 @@ class Cell(Skills):
 
     def _wait_while(self, condition: Callable[[Status], bool]) -> Status:
         while condition(status := health.status(self.link)) and not status.fault:
-            self.sleep(GLANCE)
+            self.sleep(POLL_INTERVAL)
         return status
 
 

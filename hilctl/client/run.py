@@ -9,7 +9,7 @@ from hilctl.messages.moves import Started
 
 from . import health
 
-GLANCE = 0.02
+POLL_INTERVAL = 0.02
 """Seconds between looks at something that a client waits for."""
 
 
@@ -51,7 +51,7 @@ class Run:
                     break
                 if watch:
                     watch(health.status(link))
-                link.sleep(GLANCE)
+                link.sleep(POLL_INTERVAL)
         return outcome
 
     def __repr__(self) -> str:

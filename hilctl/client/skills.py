@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from hilctl.errors import InputError
+from hilctl.geometry.poses import PoseLike, pose_numbers
 from hilctl.link import Progress, silent
 from hilctl.messages import Reply, Request
 from hilctl.messages.teach import (
@@ -21,7 +22,6 @@ from hilctl.messages.teach import (
     ListLibrary,
     Samples,
 )
-from hilctl.poses import PoseLike, pose_numbers
 
 if TYPE_CHECKING:
     from hilctl.models import Model

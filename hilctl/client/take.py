@@ -9,7 +9,7 @@ from hilctl.messages.control import GetStatus, MoveGripper
 from hilctl.messages.teach import EndTake, GetTake, TakeState
 
 from . import health
-from .run import GLANCE
+from .run import POLL_INTERVAL
 
 
 class Take:
@@ -82,7 +82,7 @@ class Take:
     def _wait_while(self, *stages: str) -> Self:
         try:
             while self.refresh().stage in stages:
-                self._link.sleep(GLANCE)
+                self._link.sleep(POLL_INTERVAL)
         except (KeyboardInterrupt, SystemExit):
             with suppress(HilctlError):
                 self.finish()

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from hilctl.compiled import boxed
 from hilctl.control.hand_filter import HAND_FILTER, filtered_twist, first_pose, next_pose
 from hilctl.messages.trackers import Body, Poses, Seven
+from hilctl.runtime.compiled import boxed
 from hilctl.trajectory import Array
 
 PRESSED, RELEASED = 0.7, 0.3

@@ -11,7 +11,7 @@ LOST_AFTER = 0.1  # s without a valid pose
 IN_HAND = 0.25  # m from the tool, within which a grasp is taken to be of the body
 
 
-class Follower:
+class FollowedBody:
     def __init__(self, following: Following, run: Run, now: float) -> None:
         self._following, self._run, self._seen = following, run, now
         self._pose, self._held = following.pose, following.held

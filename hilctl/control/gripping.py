@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator
 from itertools import count
 
-from hilctl.compiled import Record
 from hilctl.control.gripper import Gripper
 from hilctl.messages.arm import ArmState
 from hilctl.messages.control import GripEvent, Report
+from hilctl.runtime.compiled import Record
 
 LOST_AFTER = 0.1  # s for which the fingers must be empty: a gripper that tightens its hold says so too
 RETRIES = 2  # of a grasp that a force pushes off its place; a fixed handle does so every time

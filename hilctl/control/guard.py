@@ -3,11 +3,11 @@
 import math
 from enum import IntEnum
 
-from hilctl.compiled import Record, kernel, layout
 from hilctl.control.compliance.estimate import AT_REST
 from hilctl.control.compliance.signals import FORCE, JOINTS, MOMENT, apart, length
-from hilctl.control.qp import inner
-from hilctl.lie import norm, vector_at
+from hilctl.geometry.lie import norm, vector_at
+from hilctl.geometry.linalg import inner
+from hilctl.runtime.compiled import Record, kernel, layout
 
 GREATEST_DEVIATION = 0.3  # m that the arm may be taken off its path
 GREATEST_TURN = math.radians(75)

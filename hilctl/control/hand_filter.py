@@ -2,8 +2,7 @@
 
 import math
 
-from hilctl.compiled import Boxed, Record, kernel, layout
-from hilctl.lie import (
+from hilctl.geometry.lie import (
     Vector,
     add,
     capped,
@@ -20,6 +19,7 @@ from hilctl.lie import (
     vector_at,
 )
 from hilctl.messages.trackers import Seven
+from hilctl.runtime.compiled import Boxed, Record, kernel, layout
 from hilctl.trajectory import Array
 
 LEVER = 0.1

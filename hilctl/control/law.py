@@ -9,7 +9,7 @@ from hilctl.arms.arm import GRAVITY, Arm
 from hilctl.config import CellConfig
 from hilctl.control.compliance.estimate import FIRST_READINGS
 from hilctl.control.guard import DRIFT_FORCE, explain
-from hilctl.control.limits import name_of
+from hilctl.control.limits.bounds import name_of
 from hilctl.control.output import set_output
 from hilctl.control.tick import anchor, command, estimate_forces, new_tick
 from hilctl.control.waiting import describe_force

@@ -4,10 +4,10 @@ import math
 
 from hilctl.arms.arm import MAX_JOINTS, Arm
 from hilctl.arms.chain import inertial_torque
-from hilctl.compiled import Record, kernel, layout
-from hilctl.control.limits import ACCELERATION_SHARE
-from hilctl.control.qp import copy
-from hilctl.lie import Vector, clip, dot, vector_at
+from hilctl.control.limits.bounds import ACCELERATION_SHARE
+from hilctl.geometry.lie import Vector, clip, dot, vector_at
+from hilctl.geometry.linalg import copy
+from hilctl.runtime.compiled import Record, kernel, layout
 
 SMOOTHING = 0.01  # s of moving average, which turns the bound on acceleration into one on jerk
 FRICTION_SHARE = 0.7  # compensating all of it would make the joints hunt

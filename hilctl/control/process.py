@@ -2,13 +2,13 @@
 
 from time import monotonic
 
-from hilctl import realtime
 from hilctl.arms.tables import stand_in
 from hilctl.bus import Bus
 from hilctl.bus.topics import STATUS_RATE
 from hilctl.config import CellConfig
 from hilctl.control.controller import Controller
 from hilctl.messages.arm import DescribeArm
+from hilctl.runtime import realtime
 from hilctl.setup.stored import load_or_warn
 
 FIRST_STATE = 0.5

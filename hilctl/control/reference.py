@@ -1,11 +1,12 @@
 """The reference: the ideal arm that models steer and the real arm follows."""
 
 from hilctl.arms.arm import MAX_JOINTS, Arm
-from hilctl.arms.chain import CHAIN, chain_of, place, tool_twist
-from hilctl.compiled import Record, kernel, layout
+from hilctl.arms.chain import CHAIN, chain_of, forward_kinematics, tool_twist
 from hilctl.config import Limits
-from hilctl.control.limits import LIMITS, SHAPES, set_limits
-from hilctl.control.qp import QP, copy
+from hilctl.control.limits.bounds import LIMITS, SHAPES, set_limits
+from hilctl.control.limits.qp import QP
+from hilctl.geometry.linalg import copy
+from hilctl.runtime.compiled import Record, kernel, layout
 from hilctl.trajectory import Array
 
 REFERENCE = layout(
@@ -43,8 +44,8 @@ def set_reference(reference: Record, arm: Arm, limits: Limits) -> None:
 
 
 @kernel
-def put(reference: Record, q: Array, dq: Array) -> None:
+def reset_to(reference: Record, q: Array, dq: Array) -> None:
     copy(q, reference.q, reference.chain.joints)
     copy(dq, reference.dq, reference.chain.joints)
-    place(reference.chain, reference.q)
+    forward_kinematics(reference.chain, reference.q)
     tool_twist(reference.chain, reference.dq, reference.twist)

@@ -1,13 +1,12 @@
 """The control law. Between `estimate_forces` and `command`, a motion source says what it wants.
 
-q̇ = limits(restrain(q̇_task) + give)
+q̇ = limits(restrain(q̇_task) + q̇_admittance)
 τ = M q̈ + C q̇ + friction + Jᵀ F
 """
 
 import math
 
 from hilctl.arms.arm import GRAVITY, Arm
-from hilctl.compiled import Boxed, Record, boxed, kernel, layout
 from hilctl.config import CellConfig
 from hilctl.control.compliance.estimate import (
     ESTIMATE,
@@ -18,15 +17,16 @@ from hilctl.control.compliance.estimate import (
     track_bias,
 )
 from hilctl.control.compliance.load import LOAD, support, weigh
-from hilctl.control.compliance.parameters import PARAMETERS, as_record, parameters_for
 from hilctl.control.compliance.pressing import FRICTION, PRESSING, TABLE_GIVE, press
-from hilctl.control.compliance.yielding import YIELDING, feel, give_way, restrain
+from hilctl.control.compliance.yielding import YIELDING, detect_touch, restrain, set_admittance
 from hilctl.control.guard import GUARD, Trip, check
-from hilctl.control.ik import advance
+from hilctl.control.limits.ik import advance
 from hilctl.control.output import OUTPUT, feed_forward, overcome_stiction, restart, set_output, smooth
-from hilctl.control.qp import copy, inner
-from hilctl.control.reference import REFERENCE, put, set_reference
-from hilctl.lie import add, clip, scale, vector_at
+from hilctl.control.parameters import PARAMETERS, as_record, parameters_for
+from hilctl.control.reference import REFERENCE, reset_to, set_reference
+from hilctl.geometry.lie import add, clip, scale, vector_at
+from hilctl.geometry.linalg import copy, inner
+from hilctl.runtime.compiled import Boxed, Record, boxed, kernel, layout
 
 STIFFENING = 2.0  # 1/s: how fast the stiffness may change
 SETTLING = 0.3  # s from the end of a motion until the reading is that of an arm at rest
@@ -75,7 +75,7 @@ def new_tick(config: CellConfig, arm: Arm) -> Boxed:
 
 @kernel
 def estimate_forces(box: Boxed) -> None:
-    """Estimate what a person or an obstacle exerts, and the joint speeds `give` that yield to it."""
+    """Estimate what a person or an obstacle exerts, and the joint speeds `admittance` that yield to it."""
     t = box[0]
     estimate, yielding, load, task, p, dt = t.estimate, t.yielding, t.load, t.task, t.parameters, t.dt
     measure(estimate, p, t.output, dt)
@@ -89,8 +89,8 @@ def estimate_forces(box: Boxed) -> None:
         t.resting_wrench[k] = estimate.unloaded[k] * (1.0 if k < 3 else p.lever)
     press(t.pressing, estimate, task.press, dt)
     yielding.tolerance = task.yield_force + FRICTION * t.pressing.force
-    feel(yielding, estimate, p, t.reference, dt)
-    give_way(yielding, estimate, p, t.reference, dt)
+    detect_touch(yielding, estimate, p, t.reference, dt)
+    set_admittance(yielding, estimate, p, t.reference, dt)
     _want_no_motion(t.reference)
 
 
@@ -115,7 +115,7 @@ def command(box: Boxed) -> int:
 
     # Take the nearest step that keeps every limit.
     if task.free:
-        put(reference, estimate.q, estimate.dq)
+        reset_to(reference, estimate.q, estimate.dq)
         restart(t.output, reference, dt)
     else:
         reference.limits.table_give = TABLE_GIVE if t.pressing.force > 0 else 0.0
@@ -140,9 +140,11 @@ def command(box: Boxed) -> int:
 @kernel
 def _is_still(t: Record, moved_on_purpose: bool) -> bool:
     """Giving way does not count, or a stop would not be over while a hand moves the arm."""
-    joints, dq, give = t.reference.chain.joints, t.reference.dq, t.yielding.give
+    joints, dq, admittance = t.reference.chain.joints, t.reference.dq, t.yielding.admittance
     speed = inner(dq, dq, joints)
-    return bool(speed < 1e-10 or (not moved_on_purpose and (t.still > 0 or speed <= inner(dq, give, joints))))
+    return bool(
+        speed < 1e-10 or (not moved_on_purpose and (t.still > 0 or speed <= inner(dq, admittance, joints)))
+    )
 
 
 @kernel
@@ -161,7 +163,7 @@ def anchor(box: Boxed, moving: bool) -> None:
         share = min(share, reference.limits.velocity[i] / (abs(t.estimate.dq[i]) + 1e-9))
     for i in range(reference.chain.joints):
         reference.wanted[i] = share * t.estimate.dq[i]
-    put(reference, t.estimate.q, reference.wanted)
+    reset_to(reference, t.estimate.q, reference.wanted)
     restart(t.output, reference, t.dt)
     copy(reference.q, t.output.q, reference.chain.joints)
     t.yielding.level = t.yielding.steadiness.force.proof = t.yielding.steadiness.weight.proof = 0.0

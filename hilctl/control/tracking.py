@@ -3,16 +3,26 @@
 import math
 
 from hilctl.arms.arm import MAX_JOINTS
-from hilctl.compiled import Boxed, Record, kernel, layout
 from hilctl.control.compliance.rejoining import CREEP, REJOINING, watch_path
-from hilctl.control.ik import EXACT, resolve
-from hilctl.control.limits import Limit, keep_out_of
+from hilctl.control.limits.bounds import Limit, keep_out_of
+from hilctl.control.limits.ik import EXACT, solve_ik
 from hilctl.control.output import HISTORY
-from hilctl.control.qp import copy
-from hilctl.lie import add, clip, norm, quaternion_at, scale, store, subtract, turn_between, vector_at
+from hilctl.geometry.lie import (
+    add,
+    clip,
+    norm,
+    quaternion_at,
+    scale,
+    store,
+    subtract,
+    turn_between,
+    vector_at,
+)
+from hilctl.geometry.linalg import copy
 from hilctl.models.offsets import catch_up, lag
 from hilctl.models.state import LEVER
 from hilctl.models.steering import steer
+from hilctl.runtime.compiled import Boxed, Record, kernel, layout
 from hilctl.trajectory import Array
 
 # The columns of a retimed path, whose rows lie at even steps of phase.
@@ -45,6 +55,7 @@ TRACKING = layout(
     misplaced=2,  # m and rad
     frame_lag=float,  # m
     gripping=bool,  # the fingers are moving
+    stiffness=float,  # the skill's
     # Progress.
     stalled=float,  # seconds for which the phase has stayed near
     stalled_at=float,  # this one,
@@ -74,7 +85,9 @@ def track(box: Boxed, tracking_box: Boxed, run_box: Boxed, table: Array, retimed
     watch_path(tracking.rejoining, t.yielding, t.estimate, t.parameters, run)
     _watch_place(tracking, t, run)
     _watch_progress(tracking, t, run)
-    t.task.press = tracking.press
+    # Friction can keep a soft arm from its place, so it firms up there while nothing touches it.
+    firm = run.phase >= tracking.gate and not t.yielding.touched
+    t.task.press, t.task.stiffness = tracking.press, max(tracking.stiffness, 1.0 * firm)
     copy(tracking.rejoining.error, t.task.error, len(t.task.error))
     return bool(run.phase >= min(tracking.gate, run.stop) or tracking.waited > 1.0)
 
@@ -154,7 +167,7 @@ def follow(tracking: Record, reference: Record, run: Record, table: Array, retim
             error = before[JOINTS + i] + share * change - reference.q[i]
             back = clip(POSTURE_GAIN * error, -FASTEST_POSTURE_CHANGE, FASTEST_POSTURE_CHANGE)
             reference.posture[i] = change / step * rate + back
-        resolve(reference, EXACT)
+        solve_ik(reference, EXACT)
     if tracking.swap_time < SWAP_TIME:
         _fade_out_old_motion(tracking, reference, dt)
 

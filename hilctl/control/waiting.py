@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from hilctl.arms.arm import GRAVITY
-from hilctl.compiled import Record
 from hilctl.control.compliance.signals import PARTS
-from hilctl.control.limits import name_of
+from hilctl.control.limits.bounds import name_of
 from hilctl.messages.control import Status
+from hilctl.runtime.compiled import Record
 from hilctl.trajectory import Array
 
 STALLED = 0.5  # s without progress, before a run counts as standing still

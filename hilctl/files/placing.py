@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from hilctl.errors import InputError
-from hilctl.poses import PoseLike, pose_numbers
+from hilctl.geometry.poses import PoseLike, pose_numbers
 
 if TYPE_CHECKING:
     from scipy.spatial.transform import Rotation

@@ -2,8 +2,7 @@
 
 import math
 
-from hilctl.compiled import Boxed, Record, kernel
-from hilctl.lie import (
+from hilctl.geometry.lie import (
     add,
     clip,
     compose,
@@ -19,6 +18,7 @@ from hilctl.lie import (
 )
 from hilctl.models.offsets import aim_at, look_up_offset
 from hilctl.models.state import LEVER, difference
+from hilctl.runtime.compiled import Boxed, Record, kernel
 from hilctl.trajectory import Array
 
 _LOYALTY = 0.004  # m that a point far off in phase must be nearer, to win over one at the present phase

@@ -6,10 +6,10 @@ from typing import TypeAlias
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from hilctl.compiled import kernel
 from hilctl.errors import InputError
 from hilctl.models import tables
 from hilctl.models.preparation import Samples, prepare
+from hilctl.runtime.compiled import kernel
 from hilctl.trajectory import Array, Trajectory
 
 Demos: TypeAlias = Trajectory | Sequence[Trajectory]

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from hilctl.compiled import kernel
 from hilctl.errors import InputError
-from hilctl.lie import cross, dot, norm, quaternion_of, subtract
-from hilctl.poses import PoseLike, pose_numbers
+from hilctl.geometry.lie import cross, dot, norm, quaternion_of, subtract
+from hilctl.geometry.poses import PoseLike, pose_numbers
+from hilctl.runtime.compiled import kernel
 from hilctl.trajectory import Array
 
 

@@ -1,7 +1,6 @@
 """A task frame that may keep moving. It follows the poses that it is given, smoothly and without lag."""
 
-from hilctl.compiled import Boxed, Record, kernel
-from hilctl.lie import (
+from hilctl.geometry.lie import (
     Vector,
     add,
     capped,
@@ -16,6 +15,7 @@ from hilctl.lie import (
     vector_at,
 )
 from hilctl.models.state import LEVER
+from hilctl.runtime.compiled import Boxed, Record, kernel
 from hilctl.trajectory import Array
 
 _STALE = 0.15  # s without a pose, after which the frame is taken to have stopped

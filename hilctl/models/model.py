@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from hilctl.errors import InputError
 from hilctl.files.atomic import write_atomically
+from hilctl.geometry.poses import PoseLike
 from hilctl.messages.options import RunOptions
 from hilctl.models import checks, storage, tables
 from hilctl.models.alignment import Demos
@@ -27,7 +28,6 @@ from hilctl.models.settings import Law, Skill
 from hilctl.models.splines import smoothed
 from hilctl.models.starting import begin
 from hilctl.options import checked, shows
-from hilctl.poses import PoseLike
 from hilctl.trajectory import Array, Trajectory
 
 _SETTLING = 60.0  # s that a rollout waits for a far start to converge

@@ -5,8 +5,8 @@ keeps clear is the tool point and, in a cell, cylinders about the tool's z axis 
 the gripper and its load.
 """
 
-from hilctl.compiled import Record, kernel
-from hilctl.lie import Vector, add, capped, clip, cross, dot, norm, scale, store, subtract, vector_at
+from hilctl.geometry.lie import Vector, add, capped, clip, cross, dot, norm, scale, store, subtract, vector_at
+from hilctl.runtime.compiled import Record, kernel
 from hilctl.trajectory import Array
 
 MARGIN = 0.005  # m that the barrier keeps clear

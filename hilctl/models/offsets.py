@@ -6,9 +6,9 @@ continuous whenever the goal, the centre or the amplitude changes.
 
 import math
 
-from hilctl.compiled import Boxed, Record, kernel
-from hilctl.lie import clip, dot, norm, scale, store, subtract, vector_at
+from hilctl.geometry.lie import clip, dot, norm, scale, store, subtract, vector_at
 from hilctl.models.state import distance
+from hilctl.runtime.compiled import Boxed, Record, kernel
 from hilctl.trajectory import Array
 
 # A goal that comes too late for these bounds is reached after the motion's usual end.

@@ -2,8 +2,7 @@
 
 import math
 
-from hilctl.compiled import Boxed, kernel
-from hilctl.lie import (
+from hilctl.geometry.lie import (
     compose,
     exp,
     inverse,
@@ -16,6 +15,7 @@ from hilctl.lie import (
 )
 from hilctl.models.checks import read_matrix
 from hilctl.models.steering import advance, place_target
+from hilctl.runtime.compiled import Boxed, kernel
 from hilctl.trajectory import Array
 
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hilctl.compiled import Boxed
 from hilctl.errors import InputError
+from hilctl.geometry.poses import PoseLike, pose_from
 from hilctl.messages.options import LiveOptions
 from hilctl.models import checks
 from hilctl.models.adjusting import move_pivot, nearest_phase
@@ -20,7 +20,7 @@ from hilctl.models.playback import step_once, trace
 from hilctl.models.state import MOST_CYLINDERS, MOST_JOINTS, MOST_KNOTS, MOST_OBSTACLES, RUN
 from hilctl.models.steering import EASING
 from hilctl.options import sphere
-from hilctl.poses import PoseLike, pose_from
+from hilctl.runtime.compiled import Boxed
 from hilctl.trajectory import Array
 
 FASTEST = 100.0

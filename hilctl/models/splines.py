@@ -6,9 +6,9 @@ import numpy as np
 from scipy.interpolate import BSpline, PchipInterpolator
 from scipy.linalg import solveh_banded
 
-from hilctl.compiled import kernel
 from hilctl.models import tables
 from hilctl.models.preparation import LONGEST_GAP, Samples
+from hilctl.runtime.compiled import kernel
 from hilctl.trajectory import Array
 
 _SMOOTHINGS = (0.07, 0.05, 0.035, 0.025, 0.018, 0.012)  # τ, s

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from scipy.interpolate import PchipInterpolator
 from scipy.spatial.transform import Rotation
 
-from hilctl.compiled import boxed
 from hilctl.errors import InputError
+from hilctl.geometry.poses import PoseLike
 from hilctl.messages.options import RunOptions
 from hilctl.models import checks, tables
 from hilctl.models.grips import Anchors, anchors
@@ -21,7 +21,7 @@ from hilctl.models.run import FASTEST, Run
 from hilctl.models.scaling import rescaled
 from hilctl.models.state import LEVER, MOST_VIA_POINTS, RUN
 from hilctl.options import is_timed
-from hilctl.poses import PoseLike
+from hilctl.runtime.compiled import boxed
 from hilctl.trajectory import Array
 
 if TYPE_CHECKING:

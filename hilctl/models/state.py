@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from hilctl.compiled import Record, kernel, layout
-from hilctl.lie import quaternion_at, store, turn_between
+from hilctl.geometry.lie import quaternion_at, store, turn_between
+from hilctl.runtime.compiled import Record, kernel, layout
 from hilctl.trajectory import Array
 
 LEVER = 0.14

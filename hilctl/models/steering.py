@@ -9,13 +9,24 @@
 
 import math
 
-from hilctl.compiled import Record, kernel
-from hilctl.lie import add, clip, cross, norm, quaternion_at, rotate, scale, store, subtract, vector_at
+from hilctl.geometry.lie import (
+    add,
+    clip,
+    cross,
+    norm,
+    quaternion_at,
+    rotate,
+    scale,
+    store,
+    subtract,
+    vector_at,
+)
 from hilctl.models.frames import move_frame
 from hilctl.models.obstacles import avoid, move_obstacles
 from hilctl.models.offsets import look_up_offset, pass_via_points
 from hilctl.models.state import LEVER, RUN, difference, distance, inner
 from hilctl.models.target import locate
+from hilctl.runtime.compiled import Record, kernel
 from hilctl.trajectory import Array
 
 __all__ = ["RUN", "steer"]

@@ -6,8 +6,7 @@ their derivatives. A lookup is a cubic Hermite between two rows, whatever the ta
 
 import math
 
-from hilctl.compiled import Record, kernel
-from hilctl.lie import (
+from hilctl.geometry.lie import (
     add,
     clip,
     compose,
@@ -22,6 +21,7 @@ from hilctl.lie import (
     vector_at,
 )
 from hilctl.models.offsets import look_up_offset
+from hilctl.runtime.compiled import Record, kernel
 from hilctl.trajectory import Array
 
 

@@ -20,7 +20,7 @@ from hilctl.errors import InputError
 from . import packets
 from .clock import restamp
 from .keys import read_keys
-from .packets import Answer, Ask, Beat, Samples
+from .packets import Answer, Ask, Batch, Beat
 from .placement import places
 from .requests import Incoming, Outgoing
 from .session import SILENCE, Session
@@ -86,7 +86,7 @@ class Bridge(ABC):
     def _on_beat(self, session: Session, beat: Beat) -> None: ...
 
     @abstractmethod
-    def _on_samples(self, session: Session, samples: Samples) -> None: ...
+    def _on_samples(self, session: Session, samples: Batch) -> None: ...
 
     def _dispatch(self, session: Session, frames: Sequence[wire.Frame]) -> None:
         with suppress(InputError):
@@ -94,7 +94,7 @@ class Bridge(ABC):
                 case Beat():
                     session.heard = monotonic()
                     self._on_beat(session, packet)
-                case Samples() if session.up:
+                case Batch() if session.up:
                     self._on_samples(session, packet)
                 case Ask():
                     self._incoming.begin(session, packet, frames[1:])
@@ -150,12 +150,12 @@ class HubBridge(Bridge):
                 self._say(machine, "is out of reach")
         if monotonic() >= self._next_batch:
             self._next_batch = monotonic() + PERIOD
-            self._send_samples(Samples(**{topic: stream.take() for topic, stream in self._streams.items()}))
+            self._send_samples(Batch(**{topic: stream.take() for topic, stream in self._streams.items()}))
 
-    def _send_samples(self, samples: Samples) -> None:
+    def _send_samples(self, samples: Batch) -> None:
         for machine, session in self._sessions.items():
             poses = [frame for frame in samples.poses if self._place_of(frame.tracker) != machine]
-            if session.up and (batch := msgspec.structs.replace(samples, poses=poses)) != Samples():
+            if session.up and (batch := msgspec.structs.replace(samples, poses=poses)) != Batch():
                 session.send(batch)
 
     def _retire(self, machine: str) -> None:
@@ -167,7 +167,7 @@ class HubBridge(Bridge):
         self._accept(session, beat, timed=True)
         self._beat(session, timed=True, echo=beat.sent)
 
-    def _on_samples(self, session: Session, samples: Samples) -> None:
+    def _on_samples(self, session: Session, samples: Batch) -> None:
         for frame in samples.poses:
             if self._place_of(frame.tracker) == session.machine:
                 self._trackers_away[frame.tracker].send(frame)
@@ -216,7 +216,7 @@ class SpokeBridge(Bridge):
         if poses and session.up:
             for frame in poses:
                 restamp(frame, session.clock.offset)
-            session.send(Samples(poses=poses))
+            session.send(Batch(poses=poses))
 
     def _trouble(self, session: Session) -> str:
         if self._spoke.refused:
@@ -234,7 +234,7 @@ class SpokeBridge(Bridge):
             self._beat(session, timed=True)
         self._accept(session, beat, timed=session.clock.settled)
 
-    def _on_samples(self, session: Session, samples: Samples) -> None:
+    def _on_samples(self, session: Session, samples: Batch) -> None:
         for topic in TOPICS:
             for sample in getattr(samples, topic):
                 restamp(sample, -session.clock.offset)

@@ -29,7 +29,7 @@ class Beat(Struct, tag=True, kw_only=True):
     wanted: list[int] = []
 
 
-class Samples(Struct, tag=True, omit_defaults=True):
+class Batch(Struct, tag=True, omit_defaults=True):
     """One field for each topic."""
 
     state: list[ArmState] = []
@@ -51,7 +51,7 @@ class Answer(Struct, tag=True):
     ticket: int
 
 
-Packet: TypeAlias = Beat | Samples | Ask | Answer
+Packet: TypeAlias = Beat | Batch | Ask | Answer
 
 _DECODER = msgspec.msgpack.Decoder(Packet)
 

@@ -8,8 +8,8 @@ import msgspec
 from hilctl.bus.wire import Frame
 
 from .clock import Clock
-from .packets import Packet, Samples
-from .transport import Lane
+from .packets import Batch, Packet
+from .transport import Traffic
 
 SILENCE = 2.0
 """Seconds without a beat, after which a session is over."""
@@ -19,7 +19,7 @@ BULK_BYTES = 64 << 10
 
 
 class Session:
-    def __init__(self, machine: str, send: Callable[[Lane, Sequence[Frame]], bool]) -> None:
+    def __init__(self, machine: str, send: Callable[[Traffic, Sequence[Frame]], bool]) -> None:
         self.machine = machine
         self.clock = Clock()
         """On the arm's machine its offset stays zero."""
@@ -38,11 +38,11 @@ class Session:
         """Never waits. A machine that cannot keep up loses samples; a lost request ends the session."""
         if self.over:
             return
-        if isinstance(packet, Samples):
-            lane = Lane.SAMPLES
+        if isinstance(packet, Batch):
+            traffic = Traffic.SAMPLES
         else:
-            lane = Lane.BULK if sum(map(len, frames)) > BULK_BYTES else Lane.PROMPT
-        if not self._send(lane, [msgspec.msgpack.encode(packet), *frames]) and lane != Lane.SAMPLES:
+            traffic = Traffic.BULK if sum(map(len, frames)) > BULK_BYTES else Traffic.PROMPT
+        if not self._send(traffic, [msgspec.msgpack.encode(packet), *frames]) and traffic != Traffic.SAMPLES:
             self.over = True
 
     def grant_lease(self) -> float:

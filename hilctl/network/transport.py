@@ -26,7 +26,7 @@ BATCH = 256
 """Messages read from one socket before the others have their turn."""
 
 
-class Lane(IntEnum):
+class Traffic(IntEnum):
     PROMPT = 0
     SAMPLES = 1
     BULK = 2
@@ -109,8 +109,8 @@ class Hub:
             if machine := self._machines.get(sender):
                 yield machine, route.bytes[:-1], [frame.buffer for frame in frames]
 
-    def send(self, session: bytes, lane: Lane, frames: Sequence[Frame]) -> bool:
-        return _try_send(self._line, [session + bytes([lane]), *frames])
+    def send(self, session: bytes, traffic: Traffic, frames: Sequence[Frame]) -> bool:
+        return _try_send(self._line, [session + bytes([traffic]), *frames])
 
     def close(self) -> None:
         self._line.close()
@@ -124,21 +124,21 @@ class Spoke:
         self.broken = self.refused = False
         self._handshakes = 0
         session = os.urandom(8).hex().encode()
-        self._lines = [_open(zmq.DEALER, keys, address) for _ in Lane]
+        self._lines = [_open(zmq.DEALER, keys, address) for _ in Traffic]
         events = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_DISCONNECTED
         self._monitors = [
-            line.get_monitor_socket(events, f"inproc://{session.decode()}.{lane}")
-            for lane, line in enumerate(self._lines)
+            line.get_monitor_socket(events, f"inproc://{session.decode()}.{traffic}")
+            for traffic, line in enumerate(self._lines)
         ]
         self.sockets = self._lines + self._monitors
-        for lane, line in enumerate(self._lines):
-            line.set(zmq.ROUTING_ID, session + bytes([lane]))
+        for traffic, line in enumerate(self._lines):
+            line.set(zmq.ROUTING_ID, session + bytes([traffic]))
             line.set(zmq.CURVE_SERVERKEY, bytes.fromhex(config.machines["arm"].key))
             line.connect(address)
 
     @property
     def connected(self) -> bool:
-        return self._handshakes == len(Lane)
+        return self._handshakes == len(Traffic)
 
     def receive(self) -> Iterator[list[Frame]]:
         for monitor in self._monitors:
@@ -151,8 +151,8 @@ class Spoke:
             for frames in _waiting(line):
                 yield [frame.buffer for frame in frames]
 
-    def send(self, lane: Lane, frames: Sequence[Frame]) -> bool:
-        return _try_send(self._lines[lane], frames)
+    def send(self, traffic: Traffic, frames: Sequence[Frame]) -> bool:
+        return _try_send(self._lines[traffic], frames)
 
     def close(self) -> None:
         for line in self._lines:

@@ -9,12 +9,12 @@ from scipy.spatial.transform import Rotation
 from hilctl.arms.arm import Arm
 from hilctl.arms.chain import tool_poses
 from hilctl.config import Limits
-from hilctl.control.limits import Limit, name_of
+from hilctl.control.limits.bounds import Limit, name_of
 from hilctl.errors import ConfirmationError, PreflightError
+from hilctl.geometry.vectors import triple
 from hilctl.link import Progress
 from hilctl.models import Model, joint_move
 from hilctl.trajectory import Array
-from hilctl.vectors import triple
 
 from .tracing import Trace, Tracer
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from hilctl.control.tracking import PLACE_DISTANCE
 from hilctl.errors import PreflightError
+from hilctl.geometry.vectors import triple
 from hilctl.messages.control import GripEvent
 from hilctl.models import Run
 from hilctl.models.obstacles import MARGIN
 from hilctl.models.offsets import lag
 from hilctl.trajectory import Array
-from hilctl.vectors import triple
 
 SETTLING = 4.0  # s in which a detour has died away, if it can
 

@@ -13,7 +13,7 @@ from hilctl.arms.chain import tool_poses
 from hilctl.arms.identification import other_arm
 from hilctl.arms.tables import stand_in
 from hilctl.config import CellConfig
-from hilctl.control.limits import OVERHANG
+from hilctl.control.limits.bounds import OVERHANG
 from hilctl.control.sources.path import take_over
 from hilctl.control.tracking import JOINTS, PHASE, RATE
 from hilctl.errors import InputError, PreflightError, RefusedError
@@ -30,7 +30,7 @@ from hilctl.trajectory import Array
 
 from . import gripper, places, tool_shape
 from .approach import ApproachPlanner, blocked_approach, objection
-from .rehearsal import blends
+from .blending import blends
 from .surfaces import in_contact, lift_out_of
 from .timing import FASTEST, fastest_rates
 

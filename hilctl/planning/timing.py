@@ -7,13 +7,13 @@ import numpy as np
 from scipy.ndimage import minimum_filter1d, uniform_filter1d
 
 from hilctl.arms.chain import tool_twist
-from hilctl.compiled import Boxed, kernel
-from hilctl.control.clearance import add_clearances
-from hilctl.control.ik import EXACT, add_singularity, resolve
-from hilctl.control.limits import joint_speed_toward
-from hilctl.control.qp import copy, inner
-from hilctl.control.reference import put
-from hilctl.lie import norm, store, vector_at
+from hilctl.control.limits.bounds import joint_speed_toward
+from hilctl.control.limits.clearance import add_clearances
+from hilctl.control.limits.ik import EXACT, add_singularity, solve_ik
+from hilctl.control.reference import reset_to
+from hilctl.geometry.lie import norm, store, vector_at
+from hilctl.geometry.linalg import copy, inner
+from hilctl.runtime.compiled import Boxed, kernel
 from hilctl.trajectory import Array
 
 FASTEST = 10.0  # times the demonstrated speed
@@ -66,7 +66,7 @@ def _speed_rates(box: Boxed, joints: Array, speeds: Array, cartesian: bool, rate
     limits, qp, twist = reference.limits, reference.qp, reference.spare_twist
     for row in range(len(joints)):
         q, speed = joints[row], speeds[row]
-        put(reference, q, speed)
+        reset_to(reference, q, speed)
         tool_twist(reference.chain, speed, twist)
         excess = max(
             norm(vector_at(twist, 0)) / limits.tool_speed, norm(vector_at(twist, 3)) / limits.turn_rate
@@ -78,7 +78,7 @@ def _speed_rates(box: Boxed, joints: Array, speeds: Array, cartesian: bool, rate
         if qp.size > 6:
             copy(speed, reference.posture, qp.size)
             store(reference.command, 0, (0.0,) * 6)
-            resolve(reference, EXACT)
+            solve_ik(reference, EXACT)
             swing = math.sqrt(inner(reference.wanted, reference.wanted, qp.size))
             excess = max(excess, SWING_LEVER * swing / limits.tool_speed)
         rate = SPEED_SHARE / max(excess, SPEED_SHARE / FASTEST)
@@ -87,7 +87,7 @@ def _speed_rates(box: Boxed, joints: Array, speeds: Array, cartesian: bool, rate
             reference.dq[i] *= rate
         qp.rows = 0
         if cartesian:
-            resolve(reference, EXACT)
+            solve_ik(reference, EXACT)
             add_singularity(reference, 0.0)
         add_clearances(reference, 0.0)
         for k in range(qp.rows):

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from hilctl.arms.arm import Arm
-from hilctl.compiled import Boxed, Record, boxed, kernel
 from hilctl.config import Limits
-from hilctl.control.ik import advance, resolve
-from hilctl.control.limits import CLOSING_RATE, Limit
-from hilctl.control.qp import copy, inner
-from hilctl.control.reference import REFERENCE, put, set_reference
-from hilctl.lie import clip, norm, quaternion_at, scale, store, subtract, turn_between, vector_at
+from hilctl.control.limits.bounds import CLOSING_RATE, Limit
+from hilctl.control.limits.ik import advance, solve_ik
+from hilctl.control.reference import REFERENCE, reset_to, set_reference
+from hilctl.geometry.lie import clip, norm, quaternion_at, scale, store, subtract, turn_between, vector_at
+from hilctl.geometry.linalg import copy, inner
 from hilctl.models.state import LEVER
+from hilctl.runtime.compiled import Boxed, Record, boxed, kernel
 from hilctl.trajectory import Array
 
 TOLERANCE = 0.0015  # m, or rad of a joint, by which a limit may keep the arm off the path
@@ -64,7 +64,7 @@ def _trace(
     size = reference.chain.joints
     for i in range(size):
         reference.wanted[i] = reference.dexterity[i] = 0.0
-    put(reference, start, reference.wanted)
+    reset_to(reference, start, reference.wanted)
     reference.cartesian = not joint_space
     for row in range(len(path)):
         error = _aim(reference, path[row], joint_space)
@@ -72,7 +72,7 @@ def _trace(
             _plan_self_motion(reference, guide, row, error * SELF_MOTION, comfort)
         for _ in range(MOST_STEPS):
             if not joint_space:
-                resolve(reference, 1e-7)
+                solve_ik(reference, 1e-7)
             for i in range(size):
                 reference.dq[i] = reference.posture[i] = 0.0
             store(reference.twist, 0, (0.0,) * 6)

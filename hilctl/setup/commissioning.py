@@ -26,7 +26,7 @@ from hilctl.network.keys import identify
 from hilctl.trajectory import Array
 
 from . import fitting, moves, report, sign, stored
-from .samples import Samples
+from .move_log import MoveLog
 from .session import Session
 from .tare import untouched_wrenches
 
@@ -108,7 +108,7 @@ def _check_sign(session: Session, arm: Arm, rocking: Model | None, progress: Pro
     return sign.by_payload(session, arm) if arm.senses_force else None
 
 
-def _check_motion(arm: Arm, samples: Samples, number: int) -> None:
+def _check_motion(arm: Arm, samples: MoveLog, number: int) -> None:
     if (error := fitting.tracking_error(arm, samples, arm.delay).max()) > MOST_TRACKING_ERROR:
         raise DeviceError(
             f"as joint {number} turned, the tool was {1000 * error:.0f} mm from its setpoint, more than "
@@ -123,7 +123,7 @@ def _check_motion(arm: Arm, samples: Samples, number: int) -> None:
 
 
 def _fit(
-    config: CellConfig, arm: Arm, resting: Array, sweeps: list[Samples], gain: float | None
+    config: CellConfig, arm: Arm, resting: Array, sweeps: list[MoveLog], gain: float | None
 ) -> Commissioning:
     delay = fitting.fit_delay(arm, sweeps)
     lag = arm.delay if delay is None else delay

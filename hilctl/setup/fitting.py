@@ -12,7 +12,7 @@ from hilctl.arms.chain import tool_poses
 from hilctl.messages.commissioning import ForceErrors
 from hilctl.trajectory import Array
 
-from .samples import Samples
+from .move_log import MoveLog
 
 SLIDING = 0.03  # rad/s, above which a joint's friction is that of sliding
 LONGEST_DELAY = 0.25  # s
@@ -32,7 +32,7 @@ class JointFit(NamedTuple):
     """N·m on a torque-controlled arm, and rad on a position servo."""
 
 
-def fit_joint(arm: Arm, samples: Samples, joint: int, delay: float) -> JointFit | None:
+def fit_joint(arm: Arm, samples: MoveLog, joint: int, delay: float) -> JointFit | None:
     """A torque arm obeys K (q* − q) + 2 √K (q̇* − q̇) + τ* = f sign(q̇) + m q̈ + a + b q,
 
     where * marks the setpoint of one delay ago, and a + b q is the error of its gravity compensation.
@@ -66,7 +66,7 @@ def fit_joint(arm: Arm, samples: Samples, joint: int, delay: float) -> JointFit 
     return JointFit(friction if friction > residual.std() else None, dq[rows], loss, residual)
 
 
-def fit_delay(arm: Arm, sweeps: list[Samples]) -> float | None:
+def fit_delay(arm: Arm, sweeps: list[MoveLog]) -> float | None:
     """The one delay that best explains all joints. Viscous friction lags a joint too, and counts in."""
 
     def residuals(delay: float) -> Array:
@@ -84,13 +84,13 @@ def fit_delay(arm: Arm, sweeps: list[Samples]) -> float | None:
     return float(best.x) if 0 < best.x < 0.99 * LONGEST_DELAY else None
 
 
-def tracking_error(arm: Arm, samples: Samples, delay: float) -> Array:
+def tracking_error(arm: Arm, samples: MoveLog, delay: float) -> Array:
     """m, at each row."""
     wanted = tool_poses(arm, samples.commanded(delay)[0])[:, :3]
     return np.asarray(np.linalg.norm(samples.position - wanted, axis=1))
 
 
-def wrist_spectrum(samples: Samples) -> tuple[Array, Array]:
+def wrist_spectrum(samples: MoveLog) -> tuple[Array, Array]:
     """Frequencies, and at each the greatest amplitude of a wrist joint's speed, in rad/s."""
     unasked = (samples.dq - samples.commanded(0.0)[1])[:, WRIST]
     length = min(round(0.25 / samples.period), len(samples.q))
@@ -99,12 +99,12 @@ def wrist_spectrum(samples: Samples) -> tuple[Array, Array]:
     return np.asarray(frequencies[fast], float), np.sqrt(2 * power[fast].max(axis=1), dtype=float)
 
 
-def buzz(samples: Samples) -> tuple[float, float]:
+def buzz(samples: MoveLog) -> tuple[float, float]:
     frequencies, amplitudes = wrist_spectrum(samples)
     return float(amplitudes.max()), float(frequencies[amplitudes.argmax()])
 
 
-def force_errors(resting: Array, sweeps: list[Samples]) -> ForceErrors | None:
+def force_errors(resting: Array, sweeps: list[MoveLog]) -> ForceErrors | None:
     """Along each sweep, wrench = a + b q + c q² + d sign(q̇). None if the arm reports no force."""
     if not resting.any():
         return None
@@ -124,7 +124,7 @@ def force_errors(resting: Array, sweeps: list[Samples]) -> ForceErrors | None:
     )
 
 
-def inertial_gain(arm: Arm, samples: Samples) -> tuple[float, float]:
+def inertial_gain(arm: Arm, samples: MoveLog) -> tuple[float, float]:
     """The share of −m a that a wrist sensor reads, and the standard error of that share."""
     expected = -arm.tool.mass * samples.derivative(samples.position, 2)
     expected -= expected.mean(axis=0)

@@ -10,13 +10,13 @@ from hilctl.arms.arm import Arm
 from hilctl.messages.commissioning import Commissioning
 
 from . import fitting
-from .samples import Samples
+from .move_log import MoveLog
 
 _FORCE_SMOOTHING = 0.25  # s
 _EVERY = 10  # rows
 
 
-def draw(arm: Arm, measured: Commissioning, sweeps: list[Samples]) -> bytes:
+def draw(arm: Arm, measured: Commissioning, sweeps: list[MoveLog]) -> bytes:
     """As a PNG."""
     figure = Figure(figsize=(11, 7), dpi=100)
     (joints, tracking), (bias, wrist) = figure.subplots(2, 2, gridspec_kw={"hspace": 0.35, "wspace": 0.25})

@@ -16,8 +16,8 @@ from hilctl.config import CellConfig
 from hilctl.files.atomic import replacing, write_atomically
 from hilctl.messages.commissioning import Commissioning
 
+from .move_log import MoveLog
 from .plot import draw
-from .samples import Samples
 from .stored import encode
 
 
@@ -34,8 +34,8 @@ def write(
     config: CellConfig,
     arm: Arm,
     measured: Commissioning,
-    sweeps: list[Samples],
-    moves: dict[str, Samples],
+    sweeps: list[MoveLog],
+    moves: dict[str, MoveLog],
 ) -> Report:
     text, picture = describe(config, arm, measured), draw(arm, measured, sweeps)
     file = _archive(folder, config, arm, text, moves, {"result.json": encode(measured), "plot.png": picture})
@@ -43,7 +43,7 @@ def write(
     return Report(measured, text, plot, file)
 
 
-def write_failure(folder: Path, config: CellConfig, arm: Arm, cause: str, moves: dict[str, Samples]) -> Path:
+def write_failure(folder: Path, config: CellConfig, arm: Arm, cause: str, moves: dict[str, MoveLog]) -> Path:
     return _archive(folder, config, arm, cause, moves, {})
 
 
@@ -84,7 +84,7 @@ def _beside(found: float | None, used: float, assumed: float, scale: float, unit
 
 
 def _archive(
-    folder: Path, config: CellConfig, arm: Arm, text: str, moves: dict[str, Samples], more: dict[str, bytes]
+    folder: Path, config: CellConfig, arm: Arm, text: str, moves: dict[str, MoveLog], more: dict[str, bytes]
 ) -> Path:
     cell = {
         "hilctl": version("hilctl"),

@@ -12,10 +12,10 @@ from hilctl.messages.options import RunOptions
 from hilctl.messages.teach import OwnModel, RunSkill
 from hilctl.models import Model
 
-from .samples import Samples
+from .move_log import MoveLog
 from .tare import states_for
 
-_GLANCE = 0.25  # s: a touch shows in the status for longer
+_POLL_INTERVAL = 0.25  # s: a touch shows in the status for longer
 
 
 class Session:
@@ -29,9 +29,9 @@ class Session:
         # Every move carries this one count, so a stop cancels all that follow, whenever it comes.
         self._interruptions = link.ask(BeginMove())
         self._run = health.status(link).run
-        self.moves: dict[str, Samples] = {}
+        self.moves: dict[str, MoveLog] = {}
 
-    def perform(self, name: str, model: Model) -> Samples:
+    def perform(self, name: str, model: Model) -> MoveLog:
         self.check()
         request = RunSkill([OwnModel(model.to_bytes())], RunOptions(), self._interruptions)
         with self._recording(name):
@@ -49,8 +49,8 @@ class Session:
 
     def rest(self, seconds: float) -> list[ArmState]:
         states = []
-        for _ in range(round(seconds / _GLANCE)):
-            states += states_for(self.link, _GLANCE)
+        for _ in range(round(seconds / _POLL_INTERVAL)):
+            states += states_for(self.link, _POLL_INTERVAL)
             self.check()
         return states
 
@@ -80,7 +80,7 @@ class Session:
                 yield
             finally:
                 taken: tuple[list[ArmState], list[Setpoint]] = states.take(), setpoints.take()
-                if samples := Samples.of(*taken, self._period):
+                if samples := MoveLog.of(*taken, self._period):
                     self.moves[name] = samples
         if name not in self.moves:
             raise RefusedError(f"only {len(taken[0])} states and {len(taken[1])} setpoints came in a move")

@@ -11,8 +11,8 @@ from hilctl.messages.arm import ArmState, SetPayload
 from hilctl.trajectory import Array
 
 from .fitting import inertial_gain
+from .move_log import MoveLog
 from .moves import linear_jacobian
-from .samples import Samples
 from .session import Session
 from .tare import states_for
 
@@ -23,7 +23,7 @@ _SETTLING, _SECONDS = 1.0, 0.5
 _TRIES = 10
 
 
-def by_inertia(arm: Arm, rocking: Samples) -> float | None:
+def by_inertia(arm: Arm, rocking: MoveLog) -> float | None:
     """A wrist sensor reads −m a of its tool, unless the robot takes that out."""
     return _judged("the force reading", *inertial_gain(arm, rocking))
 

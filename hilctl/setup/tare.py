@@ -7,7 +7,7 @@ import numpy as np
 
 from hilctl.arms.arm import GRAVITY
 from hilctl.client import health
-from hilctl.control.compliance.parameters import parameters_for
+from hilctl.control.parameters import parameters_for
 from hilctl.errors import FaultError, RefusedError
 from hilctl.link import Link
 from hilctl.messages import Six

@@ -21,10 +21,10 @@ from hilctl.messages.supervisor import GetConfig, GetProcesses, Process, Revive
 from hilctl.messages.trackers import DescribeTracker
 
 from .child import Barrier
-from .members import Member, Warden, end
+from .members import Member, Reaper, end
 from .others import LOST, Others
+from .reaper import GRACE
 from .roles import Role
-from .warden import GRACE
 
 MOVERS = ("arm", "control")
 SLOW_START = 8.0
@@ -48,7 +48,7 @@ class Supervisor:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 signal.signal(number, self._leave)
-        self._guard = Warden()
+        self._guard = Reaper()
         self._others = Others(self._config, self._machine, self._bus)
         try:
             self._say(f"Starting {', '.join(self._roles)}.")

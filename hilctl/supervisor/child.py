@@ -13,8 +13,8 @@ import msgspec
 from hilctl.bus import Bus
 from hilctl.config import CellConfig
 from hilctl.errors import HilctlError, NoAnswerError
-from hilctl.lifetime import end_with_parent
 from hilctl.messages import Ping
+from hilctl.runtime.lifetime import end_with_parent
 
 from .roles import Role
 

@@ -17,7 +17,7 @@ from hilctl.errors import HilctlError
 from hilctl.messages import Ping
 from hilctl.messages.supervisor import Process
 
-from . import warden
+from . import reaper
 from .child import Barrier, Orders
 from .roles import Role
 
@@ -25,11 +25,11 @@ ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_
 """BLAS workers spin after each call, on the cores that the tick needs."""
 
 
-class Warden:
-    """The supervisor's end of the pipe to `warden.py`."""
+class Reaper:
+    """The supervisor's end of the pipe to `reaper.py`."""
 
     def __init__(self) -> None:
-        command = [sys.executable, "-P", "-m", warden.__name__]
+        command = [sys.executable, "-P", "-m", reaper.__name__]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True)
 
     def tell(self, line: str) -> None:
@@ -44,7 +44,7 @@ class Warden:
 
 class Member:
     def __init__(
-        self, name: str, role: Role, config: CellConfig, bus: Bus, guard: Warden, barrier: Barrier | None
+        self, name: str, role: Role, config: CellConfig, bus: Bus, guard: Reaper, barrier: Barrier | None
     ) -> None:
         self.name, self.role = name, role
         self._bus, self._guard = bus, guard
@@ -105,7 +105,7 @@ class Member:
 
     def _bury(self) -> None:
         self._ended.set()
-        warden.end([self.pid], grace=0)
+        reaper.end([self.pid], grace=0)
         self._guard.tell(f"-{self.pid}")
         with self._report:
             report = os.pread(self._report.fileno(), 4096, 0).decode(errors="replace")
@@ -118,12 +118,12 @@ class Member:
 
     def await_end(self) -> None:
         with suppress(subprocess.TimeoutExpired):  # stuck in the kernel: nothing more can be done
-            self._process.wait(warden.GRACE)
+            self._process.wait(reaper.GRACE)
         self.look()
 
 
-def end(members: list[Member], grace: float = warden.GRACE) -> None:
+def end(members: list[Member], grace: float = reaper.GRACE) -> None:
     living = [member for member in members if member.look().state != "dead"]
-    warden.end([member.pid for member in living], grace)
+    reaper.end([member.pid for member in living], grace)
     for member in living:
         member.await_end()

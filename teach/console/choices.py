@@ -20,8 +20,8 @@ from hilctl.trajectory import Array
 
 from ..comparison import source_of
 from .curves import Curve, Misfit
-from .lanes import Lane, Notices, Revocable
 from .watch import Watch
+from .workers import Notices, Revocable, Worker
 
 if TYPE_CHECKING:
     from hilctl.models import Model
@@ -43,7 +43,7 @@ class DemoChoice:
         self.ref: str | None = None
         self.trim: tuple[float, float] | None = None
         self._loaded: Demo | None = None
-        self._loader = Lane(self._load, notices)
+        self._loader = Worker(self._load, notices)
 
     @property
     def demo(self) -> Demo | None:
@@ -102,13 +102,13 @@ class SkillChoice:
         self._skill: Skill | None = None
         self._checked: Checked | None = None
         self._sketch: tuple[str, Array] | None = None
-        self._sketcher = Lane(self._draw_sketch, notices)
+        self._sketcher = Worker(self._draw_sketch, notices)
         self._own_goal: Triple | None = None
         self._unsent: dict[str, Any] = {}
         self._changed_at = 0.0
         self._lock = threading.Lock()
-        self.check = Lane(self._check, notices)
-        self._adjuster = Lane(self._adjust, notices)
+        self.check = Worker(self._check, notices)
+        self._adjuster = Worker(self._adjust, notices)
 
     @property
     def skill(self) -> Skill | None:

@@ -11,8 +11,8 @@ from hilctl.messages.packing import pack
 from hilctl.messages.sim import GetHand, MoveHand, ReleaseHand
 from hilctl.trajectory import Array
 
-from .lanes import Lane, Notices
 from .watch import Watch
+from .workers import Notices, Worker
 
 _REACH = 0.12
 """Seconds in which the hand gets to each new aim. It smooths a mouse's jumps."""
@@ -32,7 +32,7 @@ class Mouse:
         self._gripping = False
         self._pressed_at = self.stamp = 0.0
         """When the button went down in the view, and when the pointer last moved with it down."""
-        self._lane = Lane(self._act, notices)
+        self._worker = Worker(self._act, notices)
         try:
             bus.ask(GetHand())
             self.available = True
@@ -59,11 +59,11 @@ class Mouse:
     def let_go(self) -> None:
         """Until the next `grab`, even if the button stays down."""
         self._offset = None
-        self._lane.poke()
+        self._worker.poke()
 
     def keep_up(self) -> None:
         if self.holding:
-            self._lane.poke()
+            self._worker.poke()
 
     def _act(self) -> None:
         status = self._watch.status

@@ -17,7 +17,7 @@ from websockets.asyncio.server import ServerConnection
 from hilctl.errors import InputError
 
 from .commands import Command
-from .desk import Desk, Page
+from .handler import CommandHandler, Page
 
 _PERIOD = 0.1
 _PLUG_INS = sorted(entry_points(group="hilctl.models").names)
@@ -25,34 +25,34 @@ _decode = msgspec.json.Decoder(reduce(or_, Command.__subclasses__())).decode
 
 
 class Panels:
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, handler: CommandHandler) -> None:
+        self._handler = handler
         self._pages: set[Page] = set()
         self.attended = threading.Event()
 
     async def talk(self, connection: ServerConnection) -> None:
-        desk, page = self._desk, Page()
+        handler, page = self._handler, Page()
         self._pages.add(page)
         self.attended.set()
         showing = asyncio.create_task(self._show(connection))
         try:
             with suppress(ConnectionClosed):
                 async for text in connection:
-                    with desk.notices.catching():
-                        desk.obey(_command(text), page)
+                    with handler.notices.catching():
+                        handler.obey(_command(text), page)
         finally:
             showing.cancel()
             self._pages.discard(page)
             if not self._pages:
                 self.attended.clear()
-            desk.leave(page)
+            handler.leave(page)
 
     async def _show(self, connection: ServerConnection) -> None:
         """Also when nothing has changed, so that the page can tell a quiet console from a frozen one."""
         shown: dict[str, Any] = {}
         with suppress(ConnectionClosed):
             while True:
-                now = describe(self._desk)
+                now = describe(self._handler)
                 changed = {key: part for key, part in now.items() if key not in shown or shown[key] != part}
                 await connection.send(msgspec.json.encode(changed | {"stamp": time.monotonic()}), text=True)
                 shown = now
@@ -67,13 +67,13 @@ def _command(text: str | bytes) -> Command:
     return command
 
 
-def describe(desk: Desk) -> dict[str, Any]:
-    watch, status, question = desk.watch, desk.watch.status, desk.question
+def describe(handler: CommandHandler) -> dict[str, Any]:
+    watch, status, question = handler.watch, handler.watch.status, handler.question
     return {
         "cell": {
             "arm": watch.arm.name,
-            "simulated": desk.mouse.available,
-            "trackers": list(desk.config.trackers),
+            "simulated": handler.mouse.available,
+            "trackers": list(handler.config.trackers),
             "plug_ins": _PLUG_INS,
         },
         "status": {
@@ -109,31 +109,31 @@ def describe(desk: Desk) -> dict[str, Any]:
         },
         "library": watch.entries,
         "take": watch.take,
-        "step": desk.step,
-        "busy": desk.busy,
-        "recovering": desk.recovering,
-        "holding": desk.mouse.holding,
-        "notice": desk.notices.news,
-        "error": desk.notices.error,
+        "step": handler.step,
+        "busy": handler.busy,
+        "recovering": handler.recovering,
+        "holding": handler.mouse.holding,
+        "notice": handler.notices.news,
+        "error": handler.notices.error,
         "question": question and {"id": question.id, "text": question.text},
-        "demo": _demo(desk),
-        "skill": _skill(desk),
+        "demo": _demo(handler),
+        "skill": _skill(handler),
     }
 
 
-def _demo(desk: Desk) -> dict[str, Any]:
-    demo = desk.demos.demo
+def _demo(handler: CommandHandler) -> dict[str, Any]:
+    demo = handler.demos.demo
     duration = demo.duration if demo else 0.0
     return {
-        "ref": desk.demos.ref,
+        "ref": handler.demos.ref,
         "duration": duration,
         "speeds": demo.speeds if demo else [],
-        "trim": desk.demos.trim or (0.0, duration),
+        "trim": handler.demos.trim or (0.0, duration),
     }
 
 
-def _skill(desk: Desk) -> dict[str, Any]:
-    skills = desk.skills
+def _skill(handler: CommandHandler) -> dict[str, Any]:
+    skills = handler.skills
     plan, skill, checked = skills.plan, skills.skill, skills.checked
     return {
         "ref": plan.ref,
@@ -142,7 +142,7 @@ def _skill(desk: Desk) -> dict[str, Any]:
         "goal_moved": plan.goal is not None,
         "obstacles": len(plan.obstacles),
         "radius": plan.radius,
-        "running": skills.runs_in(desk.watch.status),
+        "running": skills.runs_in(handler.watch.status),
         "repeats": bool(skill and skill.model.periodic),
         "joint_space": bool(skill and skill.model.joint_space),
         "misfit": skill and skill.misfit,

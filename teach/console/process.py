@@ -8,10 +8,10 @@ from hilctl.config import CellConfig
 from hilctl.link import Progress, silent
 from hilctl.messages import Request
 
-from .desk import Desk
-from .gate import Gate
+from .handler import CommandHandler
 from .panel import Panels
 from .scene import Scene
+from .server import HttpServer
 
 FRAME = 1 / 30
 
@@ -27,17 +27,17 @@ class _Doorplate:
 
 
 def serve(config: CellConfig, bus: Bus, name: str) -> None:
-    with closing(Gate(config.console.port)) as gate:
-        desk = Desk(config, bus)
-        scene, panels = Scene(gate.viser, desk), Panels(desk)
-        gate.open(panels.talk)
-        server, doorplate = bus.server(name), _Doorplate(gate.link)
+    with closing(HttpServer(config.console.port)) as site:
+        handler = CommandHandler(config, bus)
+        scene, panels = Scene(site.viser, handler), Panels(handler)
+        site.open(panels.talk)
+        server, doorplate = bus.server(name), _Doorplate(site.link)
         while True:
             if panels.attended.is_set():
-                with desk.notices.catching():
-                    desk.look()
+                with handler.notices.catching():
+                    handler.look()
                     scene.draw()
                 server.serve(doorplate, FRAME)
             else:
-                desk.watch.rest()
+                handler.watch.rest()
                 server.serve(doorplate, 0.25)

@@ -1,4 +1,4 @@
-"""The 3D view. `draw` makes it show the desk as it is now, and sends only what has changed."""
+"""The 3D view. `draw` makes it show the handler as it is now, and sends only what has changed."""
 
 from collections import deque
 from functools import partial
@@ -15,7 +15,7 @@ from hilctl.messages.trackers import Body
 from hilctl.trajectory import Array
 
 from .choices import MOST_OBSTACLES
-from .desk import Desk
+from .handler import CommandHandler
 from .markers import Ball, Beads, Line
 from .robot import Robot
 
@@ -28,16 +28,16 @@ _TRAIL_STEP, _TRAIL_POINTS = 0.004, 1500
 
 
 class Scene:
-    def __init__(self, server: ViserServer, desk: Desk) -> None:
-        self._server, self._scene, self._desk = server, server.scene, desk
-        scene, arm, limits, skills = server.scene, desk.watch.arm, desk.config.limits, desk.skills
+    def __init__(self, server: ViserServer, handler: CommandHandler) -> None:
+        self._server, self._scene, self._handler = server, server.scene, handler
+        scene, arm, limits, skills = server.scene, handler.watch.arm, handler.config.limits, handler.skills
         reach = sum(float(np.linalg.norm(joint.xyz)) for joint in arm.joints)
-        _frame_the_view(server, reach, desk.watch.status.position[:2])
+        _frame_the_view(server, reach, handler.watch.status.position[:2])
         _light(scene)
         _furnish(scene, limits, reach)
         self._robot = Robot(scene, arm, limits.table)
         self._handle = scene.add_icosphere(f"{self._robot.tool}/handle", 0.025, HANDLE, subdivisions=2)
-        mouse = desk.mouse
+        mouse = handler.mouse
         if mouse.available:
             for part in (self._handle, *self._robot.hand):
                 part.on_drag(self._drag_tool)
@@ -59,22 +59,22 @@ class Scene:
         self._trail_of: tuple[str, int] | None = None
 
     def draw(self) -> None:
-        status = self._desk.watch.status
+        status = self._handler.watch.status
         with self._server.atomic():
             self._robot.pose(status.q, status.gripper)
             # After a take the tool rests on the goal, and then the goal is the thing to drag.
-            useful = status.mode in ("guide", "run") or self._desk.step == "teach"
-            self._handle.visible = self._desk.mouse.available and useful
+            useful = status.mode in ("guide", "run") or self._handler.step == "teach"
+            self._handle.visible = self._handler.mouse.available and useful
             self._draw_bodies()
             self._draw_demo()
             self._draw_plan()
             self._draw_trail()
 
     def _drag_obstacle(self, index: int, centre: Triple) -> None:
-        self._desk.skills.move_obstacle(index, self._desk.mouse.stamp, centre)
+        self._handler.skills.move_obstacle(index, self._handler.mouse.stamp, centre)
 
     async def _drag_tool(self, event: SceneNodeDragEvent[Any]) -> None:
-        mouse = self._desk.mouse
+        mouse = self._handler.mouse
         if event.phase == "start":
             mouse.grab(event.start_position)
         mouse.move(event.end_position)
@@ -82,7 +82,7 @@ class Scene:
             mouse.let_go()
 
     def _draw_bodies(self) -> None:
-        bodies = dict(islice(self._desk.watch.bodies().items(), _MOST_BODIES))
+        bodies = dict(islice(self._handler.watch.bodies().items(), _MOST_BODIES))
         for name in bodies.keys() - self._bodies.keys():
             node = f"/bodies/{name.encode().hex()}"
             self._bodies[name] = self._scene.add_frame(node, axes_length=0.07, axes_radius=0.004)
@@ -93,13 +93,13 @@ class Scene:
                 _place(frame, bodies[name])
 
     def _draw_demo(self) -> None:
-        desk, whole, part, relative_to = self._desk, None, None, None
-        if desk.step == "learn" and (demo := desk.demos.demo):
+        handler, whole, part, relative_to = self._handler, None, None, None
+        if handler.step == "learn" and (demo := handler.demos.demo):
             whole, relative_to = demo.curve.position, demo.relative_to
-            part = demo.curve.between(*desk.demos.trim or (0, np.inf))
-        elif desk.step == "run" and (skill := desk.skills.skill) and skill.demo:
+            part = demo.curve.between(*handler.demos.trim or (0, np.inf))
+        elif handler.step == "run" and (skill := handler.skills.skill) and skill.demo:
             part, relative_to = skill.demo.position, skill.relative_to
-        body = desk.watch.body(relative_to) if relative_to else Body((0, 0, 0), (0, 0, 0, 1), True)
+        body = handler.watch.body(relative_to) if relative_to else Body((0, 0, 0), (0, 0, 0, 1), True)
         self._taught.visible = body is not None
         if body:
             _place(self._taught, body)
@@ -107,7 +107,7 @@ class Scene:
         self._shown.show(part, SHOWN)
 
     def _draw_plan(self) -> None:
-        skills, shown = self._desk.skills, self._desk.step == "run"
+        skills, shown = self._handler.skills, self._handler.step == "run"
         plan, checked, path = skills.plan, skills.checked, skills.path if shown else None
         checked = checked if shown and checked and checked.plan == plan else None
         refused = checked and checked.preview.objection and not checked.preview.needs_confirmation
@@ -125,11 +125,11 @@ class Scene:
             ball.show(plan.obstacles[n] if shown and n < len(plan.obstacles) else None, plan.radius)
 
     def _on_table(self, points: ArrayLike) -> Array:
-        return np.where([True, True, False], points, self._desk.config.limits.table)
+        return np.where([True, True, False], points, self._handler.config.limits.table)
 
     def _draw_trail(self) -> None:
         """Where the tool, or the body that is being recorded, has been in this take or run."""
-        watch = self._desk.watch
+        watch = self._handler.watch
         status, take, point, of = watch.status, watch.take, None, None
         if take.stage == "recording":
             source = status if take.source == "arm" or status.mode == "teleop" else watch.body(take.source)

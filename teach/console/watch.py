@@ -12,7 +12,7 @@ from hilctl.messages.supervisor import Process
 from hilctl.messages.teach import Entry, GetTake, TakeState
 from hilctl.messages.trackers import Body, Poses
 
-from .lanes import Lane, Notices
+from .workers import Notices, Worker
 
 STALE = 1.0
 """Seconds after which a stream counts as silent."""
@@ -35,12 +35,12 @@ class Watch:
         self.on_library: Callable[[], None] = lambda: None
         self._streams: dict[str | None, Latest] = {}
         self._counts: deque[tuple[float, int, int]] = deque(maxlen=_HEALTH_SECONDS + 1)
-        self._due: dict[Lane, float] = {}
+        self._due: dict[Worker, float] = {}
         self._heard = 0.0
         self._follows_takes = False
-        self.library = Lane(self._read_library, notices)
-        self.takes = Lane(self._read_take, notices)
-        self._periods = {self.library: 2.0, self.takes: 0.2, Lane(self._read_health, notices): 1.0}
+        self.library = Worker(self._read_library, notices)
+        self.takes = Worker(self._read_take, notices)
+        self._periods = {self.library: 2.0, self.takes: 0.2, Worker(self._read_health, notices): 1.0}
 
     def look(self) -> None:
         """Take in the streams, and have the rest asked for when it is due. Never waits."""
@@ -57,10 +57,10 @@ class Watch:
             else:
                 self.status, self._heard = sample, now
         self.poses = poses
-        for lane, period in self._periods.items():
-            if now >= self._due.get(lane, 0.0):
-                self._due[lane] = now + period
-                lane.poke()
+        for worker, period in self._periods.items():
+            if now >= self._due.get(worker, 0.0):
+                self._due[worker] = now + period
+                worker.poke()
 
     def rest(self) -> None:
         """Leave the streams, so that a console without a page costs nobody anything."""

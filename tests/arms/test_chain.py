@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from hilctl.arms.chain import chain_of, inertial_torque, place, tool_poses, tool_twist
+from hilctl.arms.chain import chain_of, forward_kinematics, inertial_torque, tool_poses, tool_twist
 from hilctl.arms.tables import load_arm, shipped_arms
 from hilctl.arms.toolbox import toolbox_model
 from hilctl.config import ArmConfig, Tool
@@ -26,7 +26,7 @@ def motions(arm):
 def test_pose_and_jacobian_match_the_toolbox(arm):
     chain, robot, twist = chain_of(arm), toolbox_model(arm), np.empty(6)
     for q, dq, _ in motions(arm):
-        place(chain, q)
+        forward_kinematics(chain, q)
         tool_twist(chain, dq, twist)
         T, pose = robot.fkine(q).A, tool_poses(arm, q)
         np.testing.assert_allclose(pose[:3], T[:3, 3], atol=1e-12)
@@ -44,7 +44,7 @@ def test_links_and_torque_match_mujoco(arm):
     for q, dq, ddq in motions(arm):
         data.qpos, data.qvel, data.qacc = q, dq, ddq
         mujoco.mj_inverse(model, data)
-        place(chain, q)
+        forward_kinematics(chain, q)
         inertial_torque(chain, dq, ddq, torque)
         np.testing.assert_allclose(chain["link"][: count + 1, :3], data.xpos[: count + 1], atol=1e-12)
         np.testing.assert_allclose(chain["tool"][:3], data.site("tool").xpos, atol=1e-12)
@@ -56,6 +56,6 @@ def test_torque_matches_the_toolbox(arm):
     chain, robot = chain_of(arm), toolbox_model(arm)
     q, dq, ddq = motions(arm)[0]
     torque = np.empty(len(q))
-    place(chain, q)
+    forward_kinematics(chain, q)
     inertial_torque(chain, dq, ddq, torque)
     np.testing.assert_allclose(torque, robot.rne(q, dq, ddq, gravity=[0, 0, 0]), atol=1e-9)

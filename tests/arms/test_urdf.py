@@ -7,7 +7,7 @@ from arm_rig import Rig
 from capsule_gaps import gaps, world_capsules
 from scipy.spatial.transform import Rotation
 
-from hilctl.arms.chain import chain_of, inertial_torque, place, tool_poses
+from hilctl.arms.chain import chain_of, forward_kinematics, inertial_torque, tool_poses
 from hilctl.arms.tables import load_arm
 from hilctl.config import ArmConfig
 from hilctl.errors import ConfigError
@@ -66,7 +66,7 @@ def test_it_moves_and_weighs_as_mujoco_reads_the_same_file(load, count):
         pose, end = tool_poses(arm, q), data.body(f"f{count}")
         np.testing.assert_allclose(pose[:3], end.xpos, atol=1e-7)
         np.testing.assert_allclose(Rotation.from_quat(pose[3:]).as_matrix().ravel(), end.xmat, atol=1e-7)
-        place(chain, q)
+        forward_kinematics(chain, q)
         inertial_torque(chain, dq, ddq, torque)
         np.testing.assert_allclose(torque, data.qfrc_inverse, atol=1e-5)
 

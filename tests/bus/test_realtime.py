@@ -5,11 +5,11 @@ import sys
 
 import pytest
 
-from hilctl import realtime
+from hilctl.runtime import realtime
 
 ENTER = """
 import gc, json, os, pathlib, sys
-from hilctl import realtime
+from hilctl.runtime import realtime
 if sys.argv[1] == "refused":
     def refuse(*_):
         raise PermissionError
@@ -24,7 +24,7 @@ print(json.dumps([granted.fifo, raised, sorted(os.sched_getaffinity(0)), gc.isen
 """
 LOCK = """
 import json, os
-from hilctl import realtime
+from hilctl.runtime import realtime
 tried = realtime.may_lock_memory(), realtime.has_locked_memory(os.getpid())
 realtime.lock_memory()
 print(json.dumps([*tried, realtime.has_locked_memory(os.getpid())]))
@@ -52,7 +52,9 @@ def test_only_the_loop_and_the_streams_thread_are_raised_where_that_is_allowed()
 @pytest.mark.parametrize("setting", ["0", "1"])
 def test_memory_is_locked_where_that_is_wanted_and_allowed(setting):
     attempt = "import ctypes; exit(ctypes.CDLL(None).mlockall(1))"
-    allowed = subprocess.run([sys.executable, "-c", f"import hilctl.realtime; {attempt}"]).returncode == 0
+    allowed = (
+        subprocess.run([sys.executable, "-c", f"import hilctl.runtime.realtime; {attempt}"]).returncode == 0
+    )
     said = subprocess.check_output(
         [sys.executable, "-c", LOCK], env=os.environ | {"HILCTL_REALTIME": setting}
     )

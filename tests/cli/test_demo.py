@@ -4,7 +4,7 @@ import pytest
 from cells import HILCTL
 
 from hilctl.cellfile import load_cell
-from hilctl.cli import demo, story
+from hilctl.cli import demo, scenario
 from hilctl.drivers.sim import simulate
 from hilctl.errors import HilctlError
 
@@ -22,7 +22,9 @@ def test_the_demo_fails_on_an_arm_that_cannot_keep_up(monkeypatch, capsys):
     slow.limits.tool_speed = 0.2
     monkeypatch.setattr(demo, "simulated_cell", lambda home: simulate(slow))
     monkeypatch.setattr(demo, "treat_signals_as_ctrl_c", lambda: None)
-    monkeypatch.setattr(story.Story, "scenes", lambda self: {"teach": self.teach, "replay": self.replay})
+    monkeypatch.setattr(
+        scenario.Scenario, "scenes", lambda self: {"teach": self.teach, "replay": self.replay}
+    )
     with pytest.raises(HilctlError, match="went wrong: its duration"):
         demo.demo()
     assert "WRONG" in capsys.readouterr().out

@@ -78,7 +78,7 @@ def test_a_run_that_a_limit_stopped_goes_on_when_the_goal_comes_back(following):
 
 
 def test_a_goal_that_is_given_takes_the_place_of_a_followed_one(following):
-    cell, puck, run = following
+    cell, _puck, run = following
     assert cell.status().options["goal"] == "puck"
     cell.adjust(goal=[0.4, 0.2, 0.3])
     assert run.wait(10) == "finished"
@@ -172,7 +172,7 @@ def test_what_the_gripper_holds_goes_round_too():
 def test_the_approach_keeps_the_gripper_out_of_an_obstacle():
     with simulate("franka") as cell:
         start = np.array(cell.pose()[:3])
-        model = hilctl.PMDS.fit(through([start + [0.1, 0.45, -0.2], start + [0.1, 0.45, -0.25]], [0, 1]))
+        model = hilctl.PMDS.fit(through([[*start, 0.1, 0.45, -0.2], [*start, 0.1, 0.45, -0.25]], [0, 1]))
         cell.run(model)
         straight = watch(cell, lambda status: status.stage == "motion")
         sphere = (*np.add(straight[len(straight) // 2].position, [0, 0, 0.06]), 0.02)

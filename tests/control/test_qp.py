@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hilctl.compiled import boxed
-from hilctl.control import shapes
-from hilctl.control.qp import QP, project
+from hilctl.control.limits.qp import QP, project
+from hilctl.geometry import shapes
+from hilctl.runtime.compiled import boxed
 
 seeds = st.integers(0, 2**32 - 1)
 

@@ -29,9 +29,9 @@ from hilctl.drivers.ur.force import EstimatedForce
 from hilctl.drivers.ur.polyscope_x import PolyScopeX
 from hilctl.drivers.ur.zero import WINDOW
 from hilctl.errors import ConfigError, DeviceError, HilctlError
-from hilctl.home import home
 from hilctl.messages.arm import Grip, RecoverArm, SetPayload
-from hilctl.realtime import Pacer
+from hilctl.runtime.home import home
+from hilctl.runtime.realtime import Pacer
 
 pytestmark = pytest.mark.ur
 pytest.importorskip("rtde_control")

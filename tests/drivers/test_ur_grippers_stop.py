@@ -10,7 +10,7 @@ from ur_emulator import running_emulator
 
 from hilctl.cellfile import load_cell
 from hilctl.messages.arm import Grip, RecoverArm
-from hilctl.realtime import Pacer
+from hilctl.runtime.realtime import Pacer
 
 pytestmark = pytest.mark.ur
 pytest.importorskip("rtde_control")

@@ -97,7 +97,7 @@ def test_doctor_leaves_the_running_cell_alone_and_payload_weighs_its_load(
             main(list(arguments))
         return exit.value.code or 0, capsys.readouterr().out
 
-    monkeypatch.setattr("hilctl.doctor._TIMING_SECONDS", 0.02)
+    monkeypatch.setattr("hilctl.setup.doctor._TIMING_SECONDS", 0.02)
     monkeypatch.setattr("hilctl.cli.payload.treat_signals_as_ctrl_c", lambda: None)
     moves = server.look().moves
     status, text = hilctl("doctor", "franka", "--host", server.host)  # from another home

@@ -26,7 +26,7 @@ from hilctl.messages.trackers import Poses
 from hilctl.network import keys
 from hilctl.network.bridge import HubBridge, SpokeBridge
 from hilctl.network.clock import PROBES, Clock
-from hilctl.network.packets import Samples
+from hilctl.network.packets import Batch
 
 
 class Control:
@@ -143,7 +143,7 @@ def test_a_machine_publishes_nothing_but_its_own_trackers(rig):
     until(rig.linked)
     poses, setpoints = rig.buses["arm"].subscribe("poses"), rig.buses["arm"].subscribe("setpoint")
     frames = [Poses(tracker, 1, 0.0, {}) for tracker in ("near", "nobody", "far")]
-    samples = Samples(setpoint=[Setpoint(1, 0.0, 0, 0, [], [], [])], poses=frames)
+    samples = Batch(setpoint=[Setpoint(1, 0.0, 0, 0, [], [], [])], poses=frames)
     exchange = spoke._exchange
     spoke._exchange = lambda: exchange() or spoke._sessions["arm"].send(samples)
     assert {frame.tracker for frame in until(lambda: poses.take(0.1)) + poses.take(0.1)} == {"far"}

@@ -12,9 +12,9 @@ from network import lan
 
 from hilctl import Trajectory
 from hilctl.client.cell import Cell
-from hilctl.doctor import examine
 from hilctl.errors import NoAnswerError
 from hilctl.messages.control import GetStatus, Guide
+from hilctl.setup.doctor import examine
 
 CELL = """
 watchdog = 5

@@ -11,7 +11,6 @@ import pytest
 from commissioning import BOUNDS, errors
 from msgspec.structs import replace
 
-from hilctl import doctor
 from hilctl.arms.tuning import difference, tuned
 from hilctl.cellfile import load_cell
 from hilctl.config import Box
@@ -19,8 +18,8 @@ from hilctl.control.output import FRICTION_SHARE
 from hilctl.drivers.sim import simulate
 from hilctl.errors import ConfirmationError, DeviceError, InputError, PreflightError, RefusedError
 from hilctl.messages.control import Tune
-from hilctl.setup import fitting, moves, report, sign, stored
-from hilctl.setup.samples import Samples
+from hilctl.setup import doctor, fitting, moves, report, sign, stored
+from hilctl.setup.move_log import MoveLog
 
 POOR = {"realism": "poor", "seed": 3}
 SLOW_SERVO = 18  # the seed of a UR that lags by over 2 ms more than its driver says
@@ -227,7 +226,7 @@ def test_a_robot_whose_clock_runs_slow_has_no_delay_measured(franka):
         arrays = np.load(io.BytesIO(archive.read("samples.npz")))
     q, dq, *rest = (arrays[f"joint 1/{name}"] for name in ("q", "dq", "position", "wrench", "setpoints"))
     delays = [
-        fitting.fit_delay(cell.arm(), [Samples(0.001, q, share * dq, *rest, np.ones(len(q), bool))])
+        fitting.fit_delay(cell.arm(), [MoveLog(0.001, q, share * dq, *rest, np.ones(len(q), bool))])
         for share in (1.0, 1.1)
     ]
     assert delays == [pytest.approx(0.004, abs=0.001), None]

@@ -3,8 +3,9 @@ import time
 
 import pytest
 
-from hilctl import doctor, realtime
 from hilctl.cli import main
+from hilctl.runtime import realtime
+from hilctl.setup import doctor
 
 SIM = '[arm]\ndriver = "sim"\nmodel = "fr3"\n'
 WAND = "options.bodies.wand = [0.4, 0, 0.3, 0, 0, 0, 1]\n"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from hilctl.interrupts import check_interrupts
+from hilctl.runtime.interrupts import check_interrupts
 
 ROBOT = "192.0.2.7"
 ROUTES = """Iface Destination Gateway Flags RefCnt Use Metric Mask MTU Window IRTT

@@ -9,7 +9,7 @@ from hilctl.config import Tool
 from hilctl.drivers.sim import simulate
 from hilctl.errors import FaultError, InputError, RefusedError
 from hilctl.messages.arm import HaltArm
-from hilctl.payload import TILT, Sample, fit, payload
+from hilctl.setup.payload import TILT, Sample, fit, payload
 
 
 @pytest.fixture(params=["fr3", "ur5e"])

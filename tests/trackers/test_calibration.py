@@ -7,13 +7,13 @@ from spatialmath import SE3
 from tracker_rig import SimulatedRig
 from tracker_sessions import T_BASE_TRACKER, T_BODY_TOOL, error, seen, session_with_a_bad_pose, tool_poses
 
-from hilctl.calibration.measure import calibrate
 from hilctl.calibration.solve import UndeterminedError, solve
 from hilctl.cli import main
 from hilctl.errors import FaultError, InputError, NotFoundError, RefusedError
+from hilctl.geometry.poses import pose_numbers
 from hilctl.messages.control import GetStatus, Guide, Status, Stop
 from hilctl.messages.trackers import Calibrate, Calibration, ReadBody
-from hilctl.poses import pose_numbers
+from hilctl.setup.calibration import calibrate
 
 IDENTITY = (0, 0, 0, 0, 0, 0, 1)
 

@@ -49,7 +49,7 @@ def copies_the_hand(rig, server, axes):
 
 @pytest.mark.parametrize("driver", SYSTEMS)
 def test_a_system_moves_the_tool_like_the_hand_loses_a_hidden_body_and_comes_back(home, driver, monkeypatch):
-    monkeypatch.setattr(streaming, "PATIENCE", 0.3)
+    monkeypatch.setattr(streaming, "TIMEOUT", 0.3)
     kind, axes = SYSTEMS[driver]
     bodies = {"cup": STILL, "wand": hand_poses(*axes)[0]}
     with kind(bodies) as server, LiveRig(home, driver, "127.0.0.1", port=server.port) as rig:

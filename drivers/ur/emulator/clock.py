@@ -3,7 +3,7 @@
 import time
 from collections import deque
 
-from hilctl.realtime import Pacer
+from hilctl.runtime.realtime import Pacer
 
 USUAL_ERROR = 50
 """Parts per million, as between two ordinary crystals."""

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from hilctl.arms.arm import Arm
 from hilctl.config import CellConfig
-from hilctl.lie import compose, exp, log, quaternion_of, vector_at
+from hilctl.geometry.lie import compose, exp, log, quaternion_of, vector_at
 from hilctl.trajectory import Array
 
 from ...interface import Command

@@ -6,12 +6,12 @@ external = reading − bias − load
 import math
 
 from hilctl.arms.arm import GRAVITY, MAX_JOINTS, Arm
-from hilctl.arms.chain import CHAIN, chain_of, place
-from hilctl.compiled import Record, kernel, layout
+from hilctl.arms.chain import CHAIN, chain_of, forward_kinematics
 from hilctl.control.compliance.signals import JOINTS, MOMENT, SIGNAL, approach, cap, largest
 from hilctl.control.output import HISTORY
-from hilctl.control.qp import inner
-from hilctl.lie import Vector, store, subtract, vector_at
+from hilctl.geometry.lie import Vector, store, subtract, vector_at
+from hilctl.geometry.linalg import inner
+from hilctl.runtime.compiled import Record, kernel, layout
 
 FIRST_READINGS = 0.02  # s, whose mean is the first bias
 AT_REST = 0.01  # rad/s of all joints together: above the noise of their speeds
@@ -60,7 +60,7 @@ def set_estimate(estimate: Record, arm: Arm) -> None:
 def measure(estimate: Record, p: Record, output: Record, dt: float) -> None:
     """Find the deflection, and smooth the reading."""
     chain, raw, then = estimate.chain, estimate.raw, (output.newest - output.delay) % HISTORY
-    place(chain, estimate.q)
+    forward_kinematics(chain, estimate.q)
     estimate.speed = math.sqrt(inner(estimate.dq, estimate.dq, chain.joints))
     store(estimate.deflection, 0, subtract(vector_at(chain.tool, 0), vector_at(output.past_tool[then], 0)))
     for k in range(6):

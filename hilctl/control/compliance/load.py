@@ -1,9 +1,9 @@
 """The weight of what the gripper has picked up. It is taken on at a grasp, and at no other time."""
 
 from hilctl.arms.arm import GRAVITY
-from hilctl.compiled import Record, kernel, layout
 from hilctl.control.compliance.estimate import as_weight
-from hilctl.lie import Vector, add, clip, scale, store, vector_at
+from hilctl.geometry.lie import Vector, add, clip, scale, store, vector_at
+from hilctl.runtime.compiled import Record, kernel, layout
 from hilctl.trajectory import Array
 
 PLAY = 2.0  # N of noise and of bias that the estimate has missed

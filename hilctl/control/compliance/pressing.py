@@ -1,7 +1,7 @@
 """Pressing on a surface with a set force, along the tool's z axis."""
 
-from hilctl.compiled import Record, kernel, layout
-from hilctl.lie import add, clip, dot, quaternion_at, rotate, scale, store, vector_at
+from hilctl.geometry.lie import add, clip, dot, quaternion_at, rotate, scale, store, vector_at
+from hilctl.runtime.compiled import Record, kernel, layout
 
 DEEPEST = 0.02  # m that the surface may lie off the demonstrated path
 TABLE_GIVE = 0.005  # m that the reference may sink into the table, which a real contact needs

@@ -3,10 +3,10 @@
 import math
 
 from hilctl.arms.chain import tool_twist
-from hilctl.compiled import Record, kernel, layout
-from hilctl.control.qp import copy
-from hilctl.lie import clip, dot, norm, scale, subtract, vector_at
+from hilctl.geometry.lie import clip, dot, norm, scale, subtract, vector_at
+from hilctl.geometry.linalg import copy
 from hilctl.models.state import LEVER
+from hilctl.runtime.compiled import Record, kernel, layout
 
 ON_PATH = 0.002  # m of the measured tool from the path
 LEAD = 0.0025  # m that the phase may run ahead of a blocked tool, so that it can put something down

@@ -7,7 +7,7 @@ unexplained, as from a push on the elbow. The last two are divided by a lever.
 import math
 
 from hilctl.arms.arm import MAX_JOINTS
-from hilctl.compiled import kernel
+from hilctl.runtime.compiled import kernel
 from hilctl.trajectory import Array
 
 FORCE, MOMENT, JOINTS, SIGNAL = 0, 3, 6, 6 + MAX_JOINTS

@@ -2,11 +2,11 @@
 
 import math
 
-from hilctl.compiled import Record, kernel, layout
 from hilctl.control.compliance.estimate import as_weight
 from hilctl.control.compliance.signals import FORCE, PARTS, SIGNAL, apart, approach
-from hilctl.control.qp import copy
-from hilctl.lie import add, clip, scale, store, subtract, vector_at
+from hilctl.geometry.lie import add, clip, scale, store, subtract, vector_at
+from hilctl.geometry.linalg import copy
+from hilctl.runtime.compiled import Record, kernel, layout
 from hilctl.trajectory import Array
 
 WATCH = layout(

@@ -1,19 +1,19 @@
 """What the reference does about an external force: it gives way, and the task's own motion waits.
 
-q̇ = restrain(q̇_task) + give
+q̇ = restrain(q̇_task) + q̇_admittance
 """
 
 import math
 
 from hilctl.arms.arm import MAX_JOINTS
 from hilctl.arms.chain import tool_twist
-from hilctl.compiled import Record, kernel, layout
 from hilctl.control.compliance.estimate import on_joint
 from hilctl.control.compliance.signals import FORCE, JOINTS, MOMENT, PARTS, SIGNAL, apart, length
 from hilctl.control.compliance.steadiness import STEADINESS, share_to_give
-from hilctl.control.ik import DAMPED, resolve
-from hilctl.control.qp import copy, inner
-from hilctl.lie import clip, norm, scale, store, vector_at
+from hilctl.control.limits.ik import DAMPED, solve_ik
+from hilctl.geometry.lie import clip, norm, scale, store, vector_at
+from hilctl.geometry.linalg import copy, inner
+from hilctl.runtime.compiled import Record, kernel, layout
 
 RECOVERY = 0.3  # s over which `level` falls
 NEAR = 0.01  # rad from the last touch, within which only the distance along its force counts
@@ -24,7 +24,7 @@ YIELDING = layout(
     size=float,  # N of the largest part of the external force, beyond that
     recent=float,  # its peak, fading
     giving=bool,
-    give=MAX_JOINTS,
+    admittance=MAX_JOINTS,  # joint speeds
     level=float,  # from 0 to 1, for display
     # The last touch.
     touched=bool,
@@ -37,7 +37,7 @@ YIELDING = layout(
 
 
 @kernel
-def feel(yielding: Record, estimate: Record, p: Record, reference: Record, dt: float) -> None:
+def detect_touch(yielding: Record, estimate: Record, p: Record, reference: Record, dt: float) -> None:
     """Note whether, where and for how long the arm is touched."""
     external, joints = estimate.external, estimate.chain.joints
     size, strongest = 0.0, PARTS[0]
@@ -68,8 +68,8 @@ def feel(yielding: Record, estimate: Record, p: Record, reference: Record, dt: f
 
 
 @kernel
-def give_way(yielding: Record, estimate: Record, p: Record, reference: Record, dt: float) -> None:
-    """Set `give`. It uses the reference's `command`, `posture` and `wanted` as working space."""
+def set_admittance(yielding: Record, estimate: Record, p: Record, reference: Record, dt: float) -> None:
+    """Set `admittance`. It uses the reference's `command`, `posture` and `wanted` as working space."""
     joints, dq = reference.chain.joints, reference.dq
     speed = max(norm(vector_at(reference.twist, 0)), p.lever * math.sqrt(inner(dq, dq, joints)))
     share = share_to_give(yielding.steadiness, estimate, p, yielding.giving * speed * dt, dt)
@@ -77,14 +77,14 @@ def give_way(yielding: Record, estimate: Record, p: Record, reference: Record, d
     yielding.recent = max(yielding.size, yielding.recent * (1 - dt / p.bounce_time) * estimate.compliant)
     yielding.giving = yielding.touched and share > 0 and yielding.recent > p.give_force
     for i in range(joints):
-        yielding.give[i] = 0.0
+        yielding.admittance[i] = 0.0
     if yielding.giving:
         if estimate.compliant:
             _follow_springs(yielding, estimate, p, reference, share)
         else:
             _follow_force(yielding, estimate, p, reference, share)
-        resolve(reference, DAMPED)
-        copy(reference.wanted, yielding.give, joints)
+        solve_ik(reference, DAMPED)
+        copy(reference.wanted, yielding.admittance, joints)
 
 
 @kernel
@@ -114,7 +114,7 @@ def _follow_force(yielding: Record, estimate: Record, p: Record, reference: Reco
 
 @kernel
 def restrain(yielding: Record, estimate: Record, p: Record, reference: Record) -> None:
-    """Slow the task's `wanted` joint speeds near the last touch, and add `give`.
+    """Slow the task's `wanted` joint speeds near the last touch, and add `admittance`.
 
     The speed grows with the distance from there. So the arm comes back softly to what it hit, and gathers
     speed quickly if that has gone.
@@ -131,7 +131,7 @@ def restrain(yielding: Record, estimate: Record, p: Record, reference: Record) -
             allowed *= 1 - clip(yielding.size / p.stop_force, 0.0, 1.0) ** 2
         share = min(allowed / (math.sqrt(inner(wanted, wanted, joints)) + 1e-12), 1.0)
     for i in range(joints):
-        wanted[i] = share * wanted[i] + yielding.give[i]
+        wanted[i] = share * wanted[i] + yielding.admittance[i]
 
 
 @kernel

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from hilctl.arms.arm import Arm
-from hilctl.compiled import boxed
-from hilctl.control.following import Follower
+from hilctl.control.following import FollowedBody
 from hilctl.control.gripping import GripSequence
 from hilctl.control.tracking import JOINTS, SWAP_TIME, TRACKING, track
 from hilctl.control.waiting import describe_block, describe_force, describe_stall
@@ -19,6 +18,7 @@ from hilctl.messages.packing import unpack
 from hilctl.messages.trackers import Poses
 from hilctl.models import Run
 from hilctl.models.state import RUN
+from hilctl.runtime.compiled import boxed
 from hilctl.trajectory import Array
 
 from .source import Context, Source
@@ -50,7 +50,7 @@ class PathFollowing(Source):
             motion["target"][: motion["size"]].data,
         )
         self._grips = GripSequence(self.gripper, request.check_grasp, request.ready)
-        self._follower: Follower | None = None
+        self._body: FollowedBody | None = None
         self._lost, self._last_step = False, 0.0
         self._box = boxed(TRACKING)
         self._tracking = self._box[0]
@@ -65,15 +65,15 @@ class PathFollowing(Source):
             take_over(run, old.motion.run.phase, old.motion.run.offset, here)
         elif len(request.q) != len(law.q) or not math.dist(request.q, law.q) < DRIFTED:
             raise RefusedError("the arm has moved on since this move was checked")
-        self._follower = Follower(request.following, run, now) if request.following else None
+        self._body = FollowedBody(request.following, run, now) if request.following else None
         self._ahead[0].take_obstacles(self.motion)
         self._next_segment(request.blend)
         if old and request.take_over:
             self._grips.take_over(old._grips, TAKE_OVER_WINDOW)
 
     def observe(self, poses: Poses, now: float) -> None:
-        if self._follower:
-            self._follower.observe(poses, now)
+        if self._body:
+            self._body.observe(poses, now)
 
     def handle(self, request: Request[Any], now: float) -> None:
         """All of a change or, if any part is wrong, none."""
@@ -95,7 +95,7 @@ class PathFollowing(Source):
         motion.retimed, self._speed = retimed, request.speed or self._speed
         self._options = self._options | changes  # type: ignore[assignment]
         if isinstance(request, Revise):
-            self._follower = Follower(request.following, motion.run, now) if request.following else None
+            self._body = FollowedBody(request.following, motion.run, now) if request.following else None
             if request.following:
                 self._options[request.following.role] = request.following.body
         if self._segment is not motion:
@@ -106,16 +106,16 @@ class PathFollowing(Source):
                 motion.state["speed"] = motion.state["speed_halfway"] = request.speed
 
     def step(self, state: ArmState, now: float) -> None:
-        segment, grips, follower, tracking = self._segment, self._grips, self._follower, self._tracking
-        if (lost := follower is not None and follower.lost(now)) != self._lost:
+        segment, grips, body, tracking = self._segment, self._grips, self._body, self._tracking
+        if (lost := body is not None and body.lost(now)) != self._lost:
             tracking["lost"] = self._lost = lost
         due = track(self.law.box, self._box, segment.run.state, segment.run.table, segment.retimed)
         self._last_step = now
         # The rest is skipped in most ticks: reading a record from Python costs more than the kernel does.
         if due or grips.needs_a_look(state):
             self.ended = grips.update(state, now, self.law.touched) or self._blocked()
-            if grips.moving and grips.moving.grasp and follower:
-                follower.grasped(self.law.tool)
+            if grips.moving and grips.moving.grasp and body:
+                body.grasped(self.law.tool)
             if not self.ended and self._arrived():
                 if self._ahead:
                     self._ahead[0].take_obstacles(segment)
@@ -159,7 +159,7 @@ class PathFollowing(Source):
             speed=self._speed,
             approaching=approaching,
             next_grip=float(self.motion.state["phase"]) if approaching else self._grips.unmade,
-            following=self._follower.following() if self._follower else None,
+            following=self._body.following() if self._body else None,
             idle=now - self._last_step if self.ended and self._last_step else 0.0,
         )
 
@@ -168,7 +168,7 @@ class PathFollowing(Source):
         self.law.release()
         self.law.drive(segment.stiffness, segment.yield_force, self.request.load_radius)
         active = self._tracking["rejoining"]["active"]
-        self._box[:] = boxed(TRACKING, swap_time=0.0 if blend else SWAP_TIME)
+        self._box[:] = boxed(TRACKING, swap_time=0.0 if blend else SWAP_TIME, stiffness=segment.stiffness)
         self._tracking["lost"], rejoining = self._lost, self._tracking["rejoining"]
         rejoining["active"], rejoining["last_on_path"] = active, math.inf
         self._grips.begin(segment.grips, segment.state, self._tracking)

@@ -4,17 +4,17 @@ import math
 
 import numpy as np
 
-from hilctl.compiled import Boxed, kernel
 from hilctl.control import clutch
 from hilctl.control.clutch import Clutch
-from hilctl.control.ik import EXACT, resolve
-from hilctl.control.qp import copy
+from hilctl.control.limits.ik import EXACT, solve_ik
 from hilctl.errors import InputError, RefusedError
-from hilctl.lie import clip, norm, vector_at
+from hilctl.geometry.lie import clip, norm, vector_at
+from hilctl.geometry.linalg import copy
 from hilctl.messages.arm import ArmState
 from hilctl.messages.control import Status, Teleoperate
 from hilctl.messages.trackers import Poses
 from hilctl.models.state import LEVER
+from hilctl.runtime.compiled import Boxed, kernel
 from hilctl.trajectory import Array
 
 from .source import Context, Source
@@ -68,4 +68,4 @@ def follow_twist(box: Boxed, twist: Array, home: Array, engaged: bool) -> None:
         for i in range(reference.chain.joints):
             reference.posture[i] = 2 * travel * clip(home[i] - reference.q[i], -1.0, 1.0)
         reference.cartesian = True
-        resolve(reference, EXACT)
+        solve_ik(reference, EXACT)

@@ -1,12 +1,12 @@
 """Plays a hot swap ahead of time, with the tick's own kernels at a coarser step."""
 
-from hilctl.compiled import Boxed, boxed, kernel
-from hilctl.control.ik import advance
-from hilctl.control.limits import Limit
-from hilctl.control.reference import put
+from hilctl.control.limits.bounds import Limit
+from hilctl.control.limits.ik import advance
+from hilctl.control.reference import reset_to
 from hilctl.control.tracking import SWAP_TIME, TRACKING, follow
-from hilctl.lie import norm, vector_at
+from hilctl.geometry.lie import norm, vector_at
 from hilctl.models import Run
+from hilctl.runtime.compiled import Boxed, boxed, kernel
 from hilctl.trajectory import Array
 
 STEP = 0.005  # s
@@ -23,7 +23,7 @@ def _rehearse(
     box: Boxed, tracking: Boxed, q: Array, dq: Array, run: Boxed, table: Array, retimed: Array
 ) -> bool:
     reference = box[0]
-    put(reference, q, dq)
+    reset_to(reference, q, dq)
     for _ in range(round(3 * SWAP_TIME / STEP)):
         follow(tracking[0], reference, run[0], table, retimed, STEP)
         advance(reference, STEP)

@@ -5,7 +5,7 @@ import math
 from msgspec import Struct, structs
 
 from hilctl.arms.arm import Arm
-from hilctl.compiled import layout
+from hilctl.runtime.compiled import layout
 
 FULL_SIZE = 1.2  # m of links, nearly a UR5e's
 SERVO_CREEP = 25.0  # N·m/s at which a position servo's first joint may wind up against a rigid wall

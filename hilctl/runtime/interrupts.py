@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from hilctl.findings import Finding
-from hilctl.realtime import PRIORITY
+from hilctl.runtime.realtime import PRIORITY
 
 ADVISED = 85
 

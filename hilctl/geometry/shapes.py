@@ -2,8 +2,8 @@
 
 import math
 
-from hilctl.compiled import kernel
-from hilctl.lie import Vector, add, clip, dot, norm, scale, subtract, vector_at
+from hilctl.geometry.lie import Vector, add, clip, dot, norm, scale, subtract, vector_at
+from hilctl.runtime.compiled import kernel
 from hilctl.trajectory import Array
 
 

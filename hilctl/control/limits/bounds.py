@@ -7,9 +7,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from hilctl.arms.arm import MAX_CAPSULES, MAX_JOINTS, Arm
-from hilctl.compiled import Record, kernel, layout
 from hilctl.config import Limits
 from hilctl.models.state import MOST_OBSTACLES
+from hilctl.runtime.compiled import Record, kernel, layout
 
 JOINT_MARGIN = 0.02  # rad short of the maker's position limit
 ACCELERATION_SHARE = 0.9  # of the maker's limit

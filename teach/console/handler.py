@@ -15,9 +15,9 @@ from hilctl.messages.teach import TakeState
 
 from . import commands as said
 from .choices import DemoChoice, SkillChoice
-from .lanes import Notices, Revocable
 from .mouse import Mouse
 from .watch import Watch
+from .workers import Notices, Revocable
 
 TAKE_LEASE = 5.0
 """Seconds that a take outlives a console that has died."""
@@ -44,7 +44,7 @@ class Question(NamedTuple):
     move: Move
 
 
-class Desk:
+class CommandHandler:
     def __init__(self, config: CellConfig, bus: Bus) -> None:
         self.config, self._bus, self._cell = config, bus, Cell(bus)
         self.notices = Notices()

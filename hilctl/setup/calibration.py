@@ -8,13 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hilctl.calibration.solve import FEWEST, MOST, Solution, UndeterminedError, solve
 from hilctl.errors import FaultError, HilctlError, InputError, NotFoundError, RefusedError
+from hilctl.geometry.poses import pose_numbers
 from hilctl.link import Link, Progress, silent
 from hilctl.messages.control import GetStatus, Guide, Stop
 from hilctl.messages.trackers import Calibrate, Calibration, ReadBody, Reading, Seven
-from hilctl.poses import pose_numbers
-
-from .solve import FEWEST, MOST, Solution, UndeterminedError, solve
 
 LOOK_EVERY, LOOKS = 0.1, 7
 """The arm must rest for this many looks: longer than a reading, and than any tracker's delay."""

@@ -15,7 +15,7 @@ _REJOINING = 0.1  # s after a missed setpoint, in which the driver's command is 
 
 
 @dataclass(frozen=True)
-class Samples:
+class MoveLog:
     """A row for every cycle. Those that were lost are interpolated."""
 
     period: float

@@ -43,7 +43,7 @@ class _Unshared(viser.ViserServer):
         """No tunnel, whatever a page asks for."""
 
 
-class Gate:
+class HttpServer:
     """Serves the page at `link`, its socket at `panel`, and viser's page and socket at `view`."""
 
     def __init__(self, port: int) -> None:

@@ -11,14 +11,14 @@ from scipy.spatial.transform import Rotation
 from hilctl.arms.arm import GRAVITY
 from hilctl.client import Cell, health
 from hilctl.config import Tool
-from hilctl.control.compliance.parameters import parameters_for
+from hilctl.control.parameters import parameters_for
 from hilctl.errors import FaultError, InputError, RefusedError
+from hilctl.geometry.vectors import triple
 from hilctl.link import Link, Progress, silent
 from hilctl.messages import Triple
 from hilctl.messages.arm import SetPayload
 from hilctl.messages.control import BeginMove, GetSnapshot
 from hilctl.trajectory import Array, Trajectory
-from hilctl.vectors import triple
 
 TILT = math.radians(30)
 _SETTLING = 0.3

@@ -1,10 +1,10 @@
 """Rows of the QP that keep the arm off the table, inside the workspace, and out of obstacles and itself."""
 
-from hilctl.arms.chain import in_base, place, swept
-from hilctl.compiled import Record, kernel
-from hilctl.control.limits import CLOSING_RATE, Limit, closing_speed
-from hilctl.control.qp import MAX_ROWS
-from hilctl.control.shapes import (
+from hilctl.arms.chain import forward_kinematics, in_base, swept
+from hilctl.control.limits.bounds import CLOSING_RATE, Limit, closing_speed
+from hilctl.control.limits.qp import MAX_ROWS
+from hilctl.geometry.lie import Vector, dot, norm, scale, store, subtract, vector_at
+from hilctl.geometry.shapes import (
     along,
     from_box,
     nearest_between_segments,
@@ -12,7 +12,7 @@ from hilctl.control.shapes import (
     nearest_to_box,
     unit,
 )
-from hilctl.lie import Vector, dot, norm, scale, store, subtract, vector_at
+from hilctl.runtime.compiled import Record, kernel
 
 BASE = 0
 DECELERATION = 1.0  # m/s² before a surface: well within what the joints can do in any posture
@@ -81,14 +81,14 @@ def can_stop(reference: Record, dt: float) -> bool:
         covered = min(covered, travel)
         for i in range(chain.joints):
             reference.probe[i] = reference.q[i] + wanted[i] * ahead * covered / (travel + 1e-18)
-        place(chain, reference.probe)
+        forward_kinematics(chain, reference.probe)
         _survey(reference, travel - covered + MARGIN, -1.0)
         clear = reference.room >= least
         if covered + max(reference.room, 0.0) >= travel:
             break
         covered += max(reference.room, PROBE_STEP)
     if placed:
-        place(chain, reference.q)
+        forward_kinematics(chain, reference.q)
     return clear
 
 

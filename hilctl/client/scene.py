@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from hilctl.errors import InputError
+from hilctl.geometry.poses import PoseLike, pose_numbers
+from hilctl.geometry.vectors import triple
 from hilctl.link import Link
 from hilctl.messages import Quaternion, Triple
 from hilctl.messages.sim import BOX_STIFFNESS, AddBox, GetBox, ListBoxes, PlaceBox, RemoveBox, SetBias
-from hilctl.poses import PoseLike, pose_numbers
-from hilctl.vectors import triple
 
 
 class Box:

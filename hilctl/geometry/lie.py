@@ -7,7 +7,7 @@ unit and ordered x, y, z, w. `log` is exact to rounding right up to a half turn.
 import math
 from typing import TypeAlias
 
-from hilctl.compiled import kernel
+from hilctl.runtime.compiled import kernel
 from hilctl.trajectory import Array
 
 Vector: TypeAlias = tuple[float, float, float]

@@ -9,7 +9,8 @@ import math
 import numpy as np
 
 from hilctl.arms.arm import MAX_JOINTS
-from hilctl.compiled import Record, kernel, layout
+from hilctl.geometry.linalg import cholesky, cholesky_solve, copy, inner
+from hilctl.runtime.compiled import Record, kernel, layout
 from hilctl.trajectory import Array
 
 MAX_ROWS = 256
@@ -36,40 +37,6 @@ QP = layout(
 
 
 @kernel
-def inner(a: Array, b: Array, size: int) -> float:
-    total = 0.0
-    for i in range(size):
-        total += a[i] * b[i]
-    return total
-
-
-@kernel
-def copy(source: Array, target: Array, size: int) -> None:
-    for i in range(size):
-        target[i] = source[i]
-
-
-@kernel
-def factorise(matrix: Array, size: int) -> None:
-    """Replace the lower triangle of a positive definite matrix with its Cholesky factor."""
-    for i in range(size):
-        for j in range(i + 1):
-            rest = matrix[i, j] - inner(matrix[i], matrix[j], j)
-            matrix[i, j] = math.sqrt(max(rest, 1e-30)) if i == j else rest / matrix[j, j]
-
-
-@kernel
-def divide(factor: Array, x: Array, size: int) -> None:
-    """Replace `x` with matrix⁻¹ · x, given the matrix's Cholesky factor."""
-    for i in range(size):
-        x[i] = (x[i] - inner(factor[i], x, i)) / factor[i, i]
-    for i in range(size - 1, -1, -1):
-        for j in range(i + 1, size):
-            x[i] -= factor[j, i] * x[j]
-        x[i] /= factor[i, i]
-
-
-@kernel
 def most_violated(qp: Record, x: Array) -> int:
     """The row that `x` breaks most, or -1."""
     worst, depth = -1, TOLERANCE
@@ -83,7 +50,7 @@ def most_violated(qp: Record, x: Array) -> int:
 @kernel
 def project(qp: Record, x: Array) -> bool:
     """Move `x` to the feasible point nearest to it in `qp.metric`. False if there is none."""
-    factorise(qp.metric, qp.size)
+    cholesky(qp.metric, qp.size)
     qp.held = 0
     for _ in range(4 * MAX_JOINTS):
         row = most_violated(qp, x)
@@ -99,14 +66,14 @@ def _enter(qp: Record, row: int, x: Array) -> bool:
     """Move `x` until `row` holds, along the active rows, letting go of those that stop pushing."""
     normal, push, multiplier = qp.normal[row], qp.push[MAX_JOINTS], 0.0
     copy(normal, push, qp.size)
-    divide(qp.metric, push, qp.size)
+    cholesky_solve(qp.metric, push, qp.size)
     while True:
         for i in range(qp.held):
             qp.relief[i] = inner(qp.push[i], normal, qp.size)
             for j in range(i + 1):
                 qp.gram[i, j] = inner(qp.push[i], qp.normal[qp.active[j]], qp.size)
-        factorise(qp.gram, qp.held)
-        divide(qp.gram, qp.relief, qp.held)
+        cholesky(qp.gram, qp.held)
+        cholesky_solve(qp.gram, qp.relief, qp.held)
         copy(push, qp.step, qp.size)
         length, leaving = math.inf, -1
         for i in range(qp.held):

@@ -1,6 +1,6 @@
 """Ends a cell's processes when their supervisor has been killed.
 
-The kernel sends each a SIGTERM then, but a frozen or hung process never acts on it. The warden is
+The kernel sends each a SIGTERM then, but a frozen or hung process never acts on it. The reaper is
 a program of its own, which reads `+PID` and `-PID` lines until the pipe closes.
 """
 

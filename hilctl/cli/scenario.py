@@ -31,7 +31,7 @@ class MissedCue(HilctlError):
     """A run was over before the hand or the swap had its turn."""
 
 
-class Finding(NamedTuple):
+class Measurement(NamedTuple):
     what: str
     value: float
     unit: str
@@ -46,13 +46,13 @@ class Finding(NamedTuple):
         return f"{self.what:<48}{self.value:8.{2 if self.unit else 0}f} {self.unit:<7}({verdict})"
 
 
-class Story:
+class Scenario:
     def __init__(self, cell: Cell, plot: Path) -> None:
         self._cell, self._plot = cell, plot
         self._stall = 0.0
         self._rate = cell.config().rate
 
-    def scenes(self) -> dict[str, Callable[[], list[Finding]]]:
+    def scenes(self) -> dict[str, Callable[[], list[Measurement]]]:
         return {
             "A hand guides the arm through a figure of eight with a pause, and it is learned.": self.teach,
             "The arm performs it.": self.replay,
@@ -60,7 +60,7 @@ class Story:
             "While it moves, a DMP of the same motion with a new goal is swapped in.": self.swap,
         }
 
-    def play(self, scene: Callable[[], list[Finding]]) -> list[Finding]:
+    def play(self, scene: Callable[[], list[Measurement]]) -> list[Measurement]:
         """A scene's findings. One that goes wrong while the machine stalls is played again."""
         for _ in range(REPLAYS):
             self._stall = 0.0
@@ -77,7 +77,7 @@ class Story:
             self._cell.stop()
         return scene()
 
-    def teach(self) -> list[Finding]:
+    def teach(self) -> list[Measurement]:
         cell = self._cell
         figure = figure_of_eight(cell.pose())
         for replays_left in range(REPLAYS, -1, -1):
@@ -94,25 +94,25 @@ class Story:
         self._travelled = np.r_[0, np.linalg.norm(np.diff(self._path["position"], axis=0), axis=1).cumsum()]
         self._duration = learned.duration
         return [
-            Finding("gaps in the recording", len(take.state.notes), "", 0),
-            Finding("the model's distance from the recording, RMS", 1000 * learned.rms, "mm", 1),
+            Measurement("gaps in the recording", len(take.state.notes), "", 0),
+            Measurement("the model's distance from the recording, RMS", 1000 * learned.rms, "mm", 1),
         ]
 
-    def replay(self) -> list[Finding]:
+    def replay(self) -> list[Measurement]:
         run = self._cell.run(PMDS)
         motion = [state for state in self._watch(run) if state.stage == "motion"]
         distances, angles = self._errors(motion)
         lateness = abs(self._seconds(motion) / self._duration - 1)
         return [
-            Finding(
+            Measurement(
                 "the tool's distance from the model's path, RMS", np.sqrt(np.mean(distances**2)), "mm", 1.5
             ),
-            Finding("at worst", distances.max(), "mm", 3),
-            Finding("its orientation, at worst", angles.max(), "°", 1),
-            Finding("its duration differs by", 100 * lateness, "%", 1),
+            Measurement("at worst", distances.max(), "mm", 3),
+            Measurement("its orientation, at worst", angles.max(), "°", 1),
+            Measurement("its duration differs by", 100 * lateness, "%", 1),
         ]
 
-    def disturb(self) -> list[Finding]:
+    def disturb(self) -> list[Measurement]:
         hand, run = self._cell.hand, self._cell.run(PMDS)
         self._watch(run, lambda state: state.stage == "motion" and state.phase > 0.8)
         hand.hold()
@@ -127,9 +127,9 @@ class Story:
         self._cell.plot(None, self._plot)
         away = np.flatnonzero(self._errors(after)[0] > 3)
         return [
-            Finding("held, the phase moves on by", 1000 * crept, "mm", 10),
-            Finding("and the hand then feels", force, "N", 35),
-            Finding(
+            Measurement("held, the phase moves on by", 1000 * crept, "mm", 10),
+            Measurement("and the hand then feels", force, "N", 35),
+            Measurement(
                 "pushed, it is back within 3 mm after",
                 self._seconds(after[: away.max(initial=0) + 1]),
                 "s",
@@ -138,7 +138,7 @@ class Story:
             self._miss(self._path["position"][-1]),
         ]
 
-    def swap(self) -> list[Finding]:
+    def swap(self) -> list[Measurement]:
         cell = self._cell
         goal = self._path["position"][-1] + (0.05, 0.08, 0.05)
         self._watch(cell.run(PMDS), lambda state: state.stage == "motion" and state.phase > 0.8)
@@ -151,8 +151,8 @@ class Story:
         acceleration = abs(np.diff(dq, axis=0)) / steps[:, None] * self._rate
         allowed = [joint.acceleration for joint in cell.arm().joints]
         return [
-            Finding("stops for the swap", float(not run.swapped), "", 0),
-            Finding(
+            Measurement("stops for the swap", float(not run.swapped), "", 0),
+            Measurement(
                 "joint acceleration in it, against the limit", 100 * (acceleration / allowed).max(), "%", 100
             ),
             self._miss(goal),
@@ -197,10 +197,10 @@ class Story:
             )
         return np.concatenate(distances), np.degrees(np.concatenate(angles))
 
-    def _miss(self, goal: Array) -> Finding:
+    def _miss(self, goal: Array) -> Measurement:
         self._cell.sleep(0.3)
         miss = np.linalg.norm(self._cell.pose()[:3] - goal)
-        return Finding("it ends this far from its goal", 1000 * float(miss), "mm", 3)
+        return Measurement("it ends this far from its goal", 1000 * float(miss), "mm", 3)
 
 
 def figure_of_eight(start: list[float]) -> Trajectory:

@@ -2,13 +2,14 @@
 
 import math
 
-from hilctl.arms.chain import place, tool_twist
-from hilctl.compiled import Record, kernel
-from hilctl.control.clearance import add_clearances, can_stop, keep_row
-from hilctl.control.limits import Limit, closing_speed, joint_speed_toward
-from hilctl.control.qp import MAX_ROWS, copy, divide, factorise, inner, most_violated, project
-from hilctl.lie import cross, dot, norm, scale, subtract, vector_at
+from hilctl.arms.chain import forward_kinematics, tool_twist
+from hilctl.control.limits.bounds import Limit, closing_speed, joint_speed_toward
+from hilctl.control.limits.clearance import add_clearances, can_stop, keep_row
+from hilctl.control.limits.qp import MAX_ROWS, most_violated, project
+from hilctl.geometry.lie import cross, dot, norm, scale, subtract, vector_at
+from hilctl.geometry.linalg import cholesky, cholesky_solve, copy, inner
 from hilctl.models.state import LEVER
+from hilctl.runtime.compiled import Record, kernel
 
 SINGULARITY_MARGIN = 0.04  # rad from a singular posture
 SINGULARITY_DECELERATION = 3.0  # rad/s²
@@ -17,7 +18,7 @@ SELF_MOTION_COST = 2e-4  # m²: what it costs to swing the joints, against leavi
 
 
 @kernel
-def resolve(reference: Record, damping: float) -> None:
+def solve_ik(reference: Record, damping: float) -> None:
     """Set `wanted` to the joint speeds nearest to `posture` that make the twist `command`."""
     chain, missing = reference.chain, reference.spare_twist
     for a in range(6):
@@ -27,13 +28,13 @@ def resolve(reference: Record, damping: float) -> None:
                 total += chain.jacobian[i, a] * chain.jacobian[i, b]
             reference.gram[a, b] = total
     size = len(missing)
-    factorise(reference.gram, size)
+    cholesky(reference.gram, size)
     tool_twist(chain, reference.posture, missing)
     for k in range(6):
         missing[k] = reference.command[k] - missing[k]
     for i in range(chain.joints):
         copy(chain.jacobian[i], reference.pseudoinverse[i], size)
-        divide(reference.gram, reference.pseudoinverse[i], size)
+        cholesky_solve(reference.gram, reference.pseudoinverse[i], size)
         reference.wanted[i] = reference.posture[i] + inner(reference.pseudoinverse[i], missing, size)
 
 
@@ -58,7 +59,7 @@ def advance(reference: Record, dt: float) -> None:
         reference.dq[i] = wanted[i]
         reference.q[i] += wanted[i] * dt
     tool_twist(reference.chain, reference.dq, reference.twist)
-    place(reference.chain, reference.q)
+    forward_kinematics(reference.chain, reference.q)
 
 
 @kernel
@@ -117,11 +118,11 @@ def _stops_slowly(reference: Record, dt: float) -> bool:
         share = 0.06 * k  # of the braking time; the peak lies in its first half
         for i in range(chain.joints):
             reference.probe[i] = reference.q[i] + wanted[i] * (dt + braking * share * (1 - share / 2))
-        place(chain, reference.probe)
+        forward_kinematics(chain, reference.probe)
         tool_twist(chain, wanted, twist)
         speed, turning = norm(vector_at(twist, 0)), norm(vector_at(twist, 3))
         excess = max(excess, (1 - share) * max(speed / limits.tool_speed, turning / limits.turn_rate))
-    place(chain, reference.q)
+    forward_kinematics(chain, reference.q)
     return excess <= 1
 
 
@@ -173,7 +174,7 @@ def _add_rows(reference: Record, dt: float) -> None:
 
 @kernel
 def add_singularity(reference: Record, dt: float) -> None:
-    """Manipulability w falls to 0 at a singularity, about w / |∇w| radians away. Call `resolve` first."""
+    """Manipulability w falls to 0 at a singularity, about w / |∇w| radians away. Call `solve_ik` first."""
     qp, jacobian, gradient = reference.qp, reference.chain.jacobian, reference.dexterity
     for k in range(qp.size):
         gradient[k] = 0.0

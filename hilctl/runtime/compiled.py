@@ -26,7 +26,7 @@ Boxed: TypeAlias = np.ndarray[Any, Any]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 _CACHE = platformdirs.user_cache_path("hilctl") / "kernels"
 _KEPT_UNUSED = 30 * 24 * 3600.0  # s
 _OWN_IMPORT = re.compile(r"^from (hilctl|)\.(\w[\w.]*) import", re.MULTILINE)

@@ -9,7 +9,6 @@ from copy import deepcopy
 from pathlib import Path
 from pkgutil import resolve_name
 
-from hilctl import realtime
 from hilctl.arms.arm import Arm
 from hilctl.arms.tuning import difference, is_bounded
 from hilctl.bus import Bus
@@ -18,15 +17,16 @@ from hilctl.client import Cell
 from hilctl.config import CellConfig
 from hilctl.errors import HilctlError, NoAnswerError, RefusedError
 from hilctl.findings import Finding
-from hilctl.interrupts import check_interrupts
 from hilctl.messages.commissioning import Commissioning
 from hilctl.messages.control import GetCommissioning
 from hilctl.messages.trackers import DescribeTracker, TrackerInfo
 from hilctl.network.keys import identify
+from hilctl.runtime import realtime
+from hilctl.runtime.interrupts import check_interrupts
 from hilctl.setup import stored
 
 _TIMING_SECONDS = 1.0
-_TRACKER_PATIENCE = 2.0
+_TRACKER_TIMEOUT = 2.0
 _LATE_SHARE = 0.01
 _QUIETER = "Grant real-time priority, boot a PREEMPT_RT kernel, and close what else loads this computer"
 
@@ -198,7 +198,7 @@ def _idle_tracker(bus: Bus, config: CellConfig, name: str) -> Iterator[Finding]:
         with closing(
             resolve_name("hilctl.drivers.trackers.host:TrackerHost")(config, name, bus.home)
         ) as host:
-            deadline = bus.now() + _TRACKER_PATIENCE
+            deadline = bus.now() + _TRACKER_TIMEOUT
             while not any(poses.bodies for poses in host.step(bus.now())) and bus.now() < deadline:
                 host.driver.wait(0.01)
             info = host.handle(DescribeTracker(name))

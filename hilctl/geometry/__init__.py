@@ -1,0 +1,1 @@
+"""Rotations, poses, simple shapes and small linear algebra."""
