@@ -139,7 +139,7 @@ def test_a_take_deep_in_the_table_is_refused():
 
 
 def gap(cell, log, sphere, load=0.0):
-    """The least distance from a sphere to the gripper, and to a ball of radius `load` about the tool point."""
+    """The least distance from a sphere to the gripper, and to a ball of radius `load` at the tool."""
     poses, gaps = tool_poses(cell.arm(), np.array([status.q for status in log])), []
     for ends, radius in [*tool_shape.capsules(cell.arm()), (np.zeros((2, 3)), load)]:
         for point in np.linspace(*ends, 20):
@@ -172,7 +172,7 @@ def test_what_the_gripper_holds_goes_round_too():
 def test_the_approach_keeps_the_gripper_out_of_an_obstacle():
     with simulate("franka") as cell:
         start = np.array(cell.pose()[:3])
-        model = hilctl.PMDS.fit(through([[*start, 0.1, 0.45, -0.2], [*start, 0.1, 0.45, -0.25]], [0, 1]))
+        model = hilctl.PMDS.fit(through(start + np.array([[0.1, 0.45, -0.2], [0.1, 0.45, -0.25]]), [0, 1]))
         cell.run(model)
         straight = watch(cell, lambda status: status.stage == "motion")
         sphere = (*np.add(straight[len(straight) // 2].position, [0, 0, 0.06]), 0.02)
@@ -182,7 +182,7 @@ def test_the_approach_keeps_the_gripper_out_of_an_obstacle():
         assert run.outcome() == "finished"
         cell.home().wait()
         cell.run(model)
-        with pytest.raises(PreflightError, match="way to the start.*obstacle 1"):
+        with pytest.raises(PreflightError, match=r"way to the start.*obstacle 1"):
             cell.adjust(obstacles=[sphere])
 
 
