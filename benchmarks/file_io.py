@@ -4,16 +4,24 @@ uv run python benchmarks/file_io.py [--minutes 10]
 """
 
 import argparse
+import gc
+import io
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+from mcap.reader import NonSeekingReader
+from mcap.writer import CompressionType, Writer
+from rosbags.typesys import Stores, get_typestore
 from scipy.spatial.transform import Rotation
 from stopwatch import seconds
 
 from hilctl import Trajectory, read_demo, write_demo
+from hilctl.messages.arm import ArmState
 from hilctl.teach.library import Library
+from hilctl.teach.stream_writer import StreamWriter
 
 TARGET = 3.0
 """Import takes less than this many times `numpy.loadtxt`."""
@@ -44,11 +52,35 @@ def import_ratio(folder: Path, library: Library, label: str, header: str, column
     return ours / peer
 
 
-def record(library: Library, take: Trajectory) -> None:
-    _, writer = library.new_recording("live", {})
-    with writer:
-        for sample in zip(take.t, *take.channels().values(), strict=True):
-            writer.add(*sample)
+def record(library: Library, states: list[ArmState]) -> None:
+    with closing(StreamWriter(library.new_recording("live", {})[1], 0.0)) as writer:
+        for start in range(0, len(states), 100):
+            writer.add({"state": states[start : start + 100]})
+            writer.flush()
+
+
+def one_by_one(path: Path, samples: int) -> None:
+    """What the same file costs if `mcap` and `rosbags` handle each message."""
+    types, messages = get_typestore(Stores.ROS2_HUMBLE), []
+
+    def read():
+        with path.open("rb") as file:
+            found = NonSeekingReader(file).iter_messages(log_time_order=False)
+            messages[:] = [(s.name, m.log_time, types.deserialize_cdr(m.data, s.name)) for s, _, m in found]
+
+    def write():
+        writer = Writer(io.BytesIO(), compression=CompressionType.LZ4)
+        writer.start()
+        channel = writer.register_channel("/all", "cdr", 0)
+        for kind, ns, message in messages:
+            writer.add_message(channel, ns, bytes(types.serialize_cdr(message, kind)), ns)
+        writer.finish()
+
+    gc.disable()  # the messages that are kept here would slow it unfairly
+    reading, writing = best(read, write)
+    gc.enable()
+    print(f"message by message, recording{1e6 * writing / samples:7.1f} µs a sample")
+    print(f"message by message, reading  {1000 * reading:7.1f} ms")
 
 
 def main() -> int:
@@ -72,11 +104,14 @@ def main() -> int:
             print(f"export of poses, {suffix:<12}{write:7.3f} s   read back in {read:.3f} s")
 
         take = motion(30)
-        adding, reading = best(lambda: record(library, take), lambda: library.demo("live"))
+        rows = zip(take.t.tolist(), *(values.tolist() for values in take.channels().values()), strict=True)
+        states = [ArmState(0, t, 0, q, [], p, quat, wrench, width) for t, p, quat, q, width, wrench in rows]
+        adding, reading = best(lambda: record(library, states), lambda: library.demo("live"))
         size = library.entry("demo", "live").size
         print(f"recording, every channel     {1e6 * adding / len(take):7.1f} µs a sample", end="")
         print(f"   {size / len(take):.0f} bytes a sample")
         print(f"reading a 30 s take          {1000 * reading:7.1f} ms")
+        one_by_one(library.demo_path("live"), len(take))
     return int(max(ratios) >= TARGET)
 
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hilctl.errors import InputError
+from hilctl.errors import InputError, NotFoundError
 
 if TYPE_CHECKING:
     from spatialmath import SE3
@@ -17,6 +18,7 @@ Array: TypeAlias = NDArray[np.float64]
 
 CHANNELS = ("position", "quat_xyzw", "joints", "gripper", "wrench")
 LABELS = ("relative_to", "arm")
+_NAME = re.compile(r"[a-z][a-z0-9_]{0,62}")
 
 
 class Trajectory:
@@ -34,6 +36,7 @@ class Trajectory:
         wrench: (n, 6) force and moment on the tool, along the base's axes, N and N·m.
         relative_to: the tracked body in whose frame the poses are; None for the base.
         arm: the arm model that it was recorded on, such as "ur5e"; None if that is not known.
+        extra: further channels by name, each (n,) or (n, k). `log["phase"]` gives any channel.
     """
 
     def __init__(
@@ -47,6 +50,7 @@ class Trajectory:
         wrench: ArrayLike | None = None,
         relative_to: str | None = None,
         arm: str | None = None,
+        extra: Mapping[str, ArrayLike | None] | None = None,
     ) -> None:
         for key, name in zip(LABELS, (relative_to, arm), strict=True):
             if not isinstance(name, str | None):
@@ -69,6 +73,13 @@ class Trajectory:
         self.joints = self._channel("joints", joints, -1)
         self.gripper = self._channel("gripper", gripper)
         self.wrench = self._channel("wrench", wrench, 6)
+        self.extra: dict[str, Array] = {}
+        for name, values in (extra or {}).items():
+            if name in ("t", *CHANNELS, *LABELS) or not _NAME.fullmatch(str(name)):
+                raise InputError(f"{name!r} cannot name a further channel; use a new word of a-z, 0-9 and _")
+            columns = () if values is None or _numbers(name, values).ndim < 2 else (-1,)
+            if (array := self._channel(name, values, *columns)) is not None and array.size:
+                self.extra[name] = array
         if self.quat_xyzw is not None:
             length = np.sqrt(np.einsum("ij,ij->i", self.quat_xyzw, self.quat_xyzw))
             if (wrong := np.flatnonzero(abs(length - 1) > 0.05)).size:
@@ -78,7 +89,10 @@ class Trajectory:
     @classmethod
     def of(cls, t: ArrayLike, channels: Mapping[str, Any], labels: Mapping[str, Any] = {}) -> Trajectory:
         """From what `channels()` and `labels()` give. Other keys of `labels` are ignored."""
-        return cls(t, **channels, **{key: labels.get(key) for key in LABELS})
+        known = {name: channels.get(name) for name in CHANNELS} | {key: labels.get(key) for key in LABELS}
+        return cls(
+            t, **known, extra={name: values for name, values in channels.items() if name not in CHANNELS}
+        )
 
     @property
     def duration(self) -> float:
@@ -86,16 +100,16 @@ class Trajectory:
 
     def channels(self) -> dict[str, Array]:
         """The channels that it has, by name."""
-        return {name: values for name in CHANNELS if (values := getattr(self, name)) is not None}
+        return {name: values for name in CHANNELS if (values := getattr(self, name)) is not None} | self.extra
 
     def labels(self) -> dict[str, str]:
         """`relative_to` and `arm`, where they are set."""
         return {key: name for key in LABELS if (name := getattr(self, key))}
 
     def replace(self, **changes: Any) -> Trajectory:
-        """A copy with other stamps, channels, `relative_to` or `arm`; None drops one."""
-        kept: dict[str, Any] = {"t": self.t, **self.channels(), **self.labels()}
-        return Trajectory(**kept | changes)
+        """A copy with other stamps, channels or labels. None drops one, and a new name adds one."""
+        t, labels = changes.pop("t", self.t), {key: changes.pop(key, getattr(self, key)) for key in LABELS}
+        return Trajectory.of(t, self.channels() | changes, labels)
 
     def between(self, start: float | None = None, end: float | None = None) -> Trajectory:
         """The part from `start` to `end`, in seconds since the first sample."""
@@ -105,7 +119,7 @@ class Trajectory:
             raise InputError(
                 f"no sample lies from {start} to {end} s of this {self.duration:.3f} s trajectory"
             )
-        return self[kept]
+        return self[np.flatnonzero(kept)]
 
     def pose(self, index: int) -> SE3:
         """`T_base_tool` at one sample; unrotated where no orientation was recorded."""
@@ -118,8 +132,18 @@ class Trajectory:
     def __len__(self) -> int:
         return len(self.t)
 
-    def __getitem__(self, samples: slice | NDArray[np.bool_] | NDArray[np.intp]) -> Trajectory:
-        return self.replace(t=self.t[samples], **{name: v[samples] for name, v in self.channels().items()})
+    @overload
+    def __getitem__(self, key: str) -> Array: ...
+    @overload
+    def __getitem__(self, key: slice | NDArray[np.bool_] | NDArray[np.intp]) -> Trajectory: ...
+    def __getitem__(self, key: str | slice | NDArray[Any]) -> Array | Trajectory:
+        """The channel of that name, or those samples."""
+        channels = self.channels()
+        if not isinstance(key, str):
+            return self.replace(t=self.t[key], **{name: values[key] for name, values in channels.items()})
+        if key not in channels:
+            raise NotFoundError(f"this trajectory has no channel {key!r}; it has {', '.join(channels)}")
+        return channels[key]
 
     def __repr__(self) -> str:
         return f"<Trajectory of {len(self)} samples over {self.duration:.2f} s: {', '.join(self.channels())}>"

@@ -281,7 +281,7 @@ class Executor:
                         raise RefusedError(
                             f"the tracker {poses.tracker} is not calibrated; run `hilctl calibrate`"
                         )
-                    seen.update(name for name, found in poses.bodies.items() if found.valid)
+                    seen.update(name for name, found in poses.bodies.items() if found.tracked)
         raise NotFoundError(
             f"no tracker sees a body named {body!r}; in view: {', '.join(sorted(seen)) or 'none'}"
         )

@@ -9,7 +9,6 @@ from hilctl.errors import InputError
 from hilctl.files import placed
 from hilctl.link import Progress, silent
 from hilctl.messages import Request
-from hilctl.messages.packing import pack
 from hilctl.messages.teach import (
     AddDemo,
     GetDemo,
@@ -46,9 +45,8 @@ class Librarian:
                 ref, model = library.model(request.ref)
                 return StoredModel(library.entry("model", ref), model.to_bytes())
             case GetRun():
-                run = library.run(request.ref)
-                target = None if run.target is None else pack(run.target)
-                return StoredRun(run.ref, Samples.of(run.measured), pack(run.phase), target)
+                ref, log = library.run(request.ref, request.id)
+                return StoredRun(ref, Samples.of(log))
             case Learn():
                 from .learning import learn  # the models take a second to load, and `list` needs none
 

@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
-import numpy as np
-from numpy.typing import ArrayLike
 
 from hilctl.errors import HilctlError, InputError, NotFoundError, RefusedError
 from hilctl.files.atomic import replacing, write_atomically
@@ -20,7 +18,7 @@ from hilctl.messages.teach import Entry
 from hilctl.trajectory import Trajectory
 
 from .comparison import source_of
-from .runs import Run, load_run, save_run
+from .runs import read_run
 from .shelf import Shelf
 
 if TYPE_CHECKING:
@@ -28,7 +26,8 @@ if TYPE_CHECKING:
 
 VERSION = 1
 KEPT_RUNS = 20
-_DEMO, _MODEL, _RUN, _CARD = "demo.mcap", "motion.model", "run.npz", "entry.json"
+KEPT_RUN_BYTES = 10**9
+_DEMO, _MODEL, _CARD = "demo.mcap", "motion.model", "entry.json"
 
 
 class _Card(msgspec.Struct, omit_defaults=True):
@@ -40,6 +39,7 @@ class _Card(msgspec.Struct, omit_defaults=True):
     model_kind: str | None = None
     demo: str | None = None
     relative_to: str | None = None
+    run: int | None = None
 
 
 class Library:
@@ -137,40 +137,39 @@ class Library:
         model.provenance = model.provenance._replace(relative_to=model.relative_to or entry.relative_to)
         return ref, model
 
-    def add_run(
-        self, name: str, measured: Trajectory, phase: ArrayLike, target: ArrayLike | None = None
-    ) -> str:
-        """Keeps a finished run of the model `name`, and drops all but the newest runs."""
+    def new_run(self, model: str, id: int) -> Path:
+        """The folder for the log of a run. Drops the oldest runs, to keep within their number and size."""
+        room = KEPT_RUN_BYTES
+        for age, old in enumerate(reversed(self.runs()), 1):
+            with suppress(OSError):  # someone is tidying up
+                room -= sum(file.stat().st_size for file in self._runs.folder(old).iterdir())
+            if age >= KEPT_RUNS or room < 0:
+                self._runs.remove(old)
+        name, card = model.partition("@")[0].partition("+")[0], _Card(VERSION, time.time(), run=id)
+        return self._runs.folder(self._runs.add(name, lambda folder: _write_card(folder, card)))
 
-        def fill(folder: Path) -> None:
-            targets = None if target is None else np.asarray(target, float)
-            save_run(folder / _RUN, measured, np.asarray(phase, float), targets)
-            _write_card(folder, _Card(VERSION, time.time(), measured.duration))
+    def runs(self) -> dict[str, int | None]:
+        """The references of the kept runs, oldest first, with their ids. A version counts runs of a name."""
 
-        ref = self._runs.add(name.partition("@")[0], fill)
-        for old in self.runs()[:-KEPT_RUNS]:
-            self._runs.remove(old)
-        return ref
-
-    def runs(self) -> list[str]:
-        """The references of the kept runs, oldest first. A run's version counts runs of that name."""
-
-        def created(ref: str) -> float:
+        def card(ref: str) -> _Card:
             try:
-                return _read_card(self._runs.folder(ref)).created
+                return _read_card(self._runs.folder(ref))
             except InputError:
-                return 0.0
+                return _Card(VERSION, 0.0)
 
-        refs = [f"{name}@{version}" for name in self._runs.names() for version in self._runs.versions(name)]
-        return sorted(refs, key=created)
+        cards = {ref: card(ref) for ref in self._runs.refs()}
+        return {ref: cards[ref].run for ref in sorted(cards, key=lambda ref: cards[ref].created)}
 
-    def run(self, ref: str | None = None) -> Run:
-        """A kept run; the latest of all if no reference is given."""
-        if ref is None and not self.runs():
+    def run(self, ref: str | None = None, id: int | None = None) -> tuple[str, Trajectory]:
+        """The reference and the log of a kept run; of the latest if neither reference nor id is given."""
+        if ref is None:
+            ref = next((ref for ref, known in reversed(self.runs().items()) if id in (None, known)), None)
+        if ref is None and id:
+            raise NotFoundError(f"that run has no log: only the newest {KEPT_RUNS} that teach saw are kept")
+        if ref is None:
             raise NotFoundError("no run has finished yet; start one with `hilctl run NAME`")
-        ref = self._runs.resolve(self.runs()[-1] if ref is None else ref)
-        with reading(path := self._runs.folder(ref) / _RUN):
-            return load_run(path, ref)
+        ref = self._runs.resolve(ref)
+        return ref, read_run(self._runs.folder(ref))
 
     def entry(self, kind: Literal["demo", "model"], ref: str) -> Entry:
         """Raises if it is damaged, where `entries` only notes the problem."""
@@ -185,7 +184,7 @@ class Library:
 
     def _entries(self, kind: Literal["demo", "model"]) -> list[Entry]:
         shelf = self._demos if kind == "demo" else self._models
-        return [self._entry(kind, f"{name}@{n}") for name in shelf.names() for n in shelf.versions(name)]
+        return [self._entry(kind, ref) for ref in shelf.refs()]
 
     def _entry(self, kind: Literal["demo", "model"], ref: str) -> Entry:
         name, version = ref.split("@")

@@ -6,7 +6,6 @@ import os
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from hilctl.files.quaternions import product, without_flips
@@ -14,7 +13,6 @@ from hilctl.trajectory import Array, Trajectory
 
 from .comparison import at, differences, lag
 from .figure import COLOURS, Page, draw
-from .runs import check_run
 
 if TYPE_CHECKING:
     from hilctl.models import Model
@@ -77,17 +75,11 @@ def plot_model(model: Model, demo: Trajectory | None, path: str | os.PathLike[st
     page.save(title or "Model", facts)
 
 
-def plot_run(
-    measured: Trajectory,
-    phase: ArrayLike,
-    target: ArrayLike | None,
-    path: str | os.PathLike[str],
-    title: str = "",
-) -> None:
+def plot_run(measured: Trajectory, path: str | os.PathLike[str], title: str = "") -> None:
     """The tool's path coloured by phase, its error from the target, and the phase against time."""
-    phase = np.asarray(phase, float)
-    poses = None if target is None else np.asarray(target, float)
-    check_run(measured, phase, poses)
+    if "approach" in measured.extra and (in_motion := measured["approach"] == 0).any():
+        measured = measured[in_motion]
+    phase, poses = measured["phase"], measured.extra.get("target_pose")
     t = measured.t - measured.t[0]
     wanted = {} if poses is None else {"position": poses[:, :3], "quat_xyzw": poses[:, 3:]}
     errors = differences(measured.channels(), wanted)

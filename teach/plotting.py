@@ -2,7 +2,6 @@
 
 from hilctl.client.skills import Ask, File
 from hilctl.errors import InputError
-from hilctl.messages.packing import unpack
 from hilctl.messages.teach import GetDemo, GetModel, GetRun, ListLibrary
 
 from . import plots
@@ -17,8 +16,8 @@ def plot(ask: Ask, ref: str | None, path: File, what: str | None) -> str:
     if ref is None or what == "run":
         run = ask(GetRun(ref))
         name, _, number = run.ref.partition("@")
-        title, target = f"run {number} of {name}", None if run.target is None else unpack(run.target)
-        plots.plot_run(run.measured.trajectory(), unpack(run.phase), target, path, title)
+        title = f"run {number} of {name}"
+        plots.plot_run(run.measured.trajectory(), path, title)
     elif what == "model" or (what is None and _has_model(ask, ref)):
         from hilctl.models import model_from_bytes
 

@@ -3,10 +3,13 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from io import BytesIO
 
 from hilctl.bus import Bus
 from hilctl.config import CellConfig
+from hilctl.files.recording import write_recording
 from hilctl.planning import planner
+from hilctl.trajectory import Trajectory
 
 from . import learning
 from .service import Teach
@@ -15,6 +18,7 @@ POLL_SECONDS = 0.02
 
 
 def warm_up(_: CellConfig) -> None:
+    write_recording(BytesIO(), Trajectory([0], [(0, 0, 0)]), {})  # loads the ROS types
     learning.warm_up()
     planner.warm_up()
 

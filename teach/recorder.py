@@ -1,30 +1,47 @@
-"""Drains the cell's streams into takes and run logs. `poll` may have a thread of its own."""
+"""Drains the cell's streams into takes, run logs and flight records. `poll` may have a thread of its own."""
 
+import math
 import threading
-from collections import deque
+from collections import defaultdict, deque
+from contextlib import suppress
+from pathlib import Path
 
 from msgspec import structs
 
+from hilctl.bus.topics import TOPICS
 from hilctl.config import CellConfig
 from hilctl.errors import HilctlError, NoAnswerError, NotFoundError, RefusedError
 from hilctl.link import Link
+from hilctl.messages.arm import DescribeArm
 from hilctl.messages.control import GetStatus
 from hilctl.messages.teach import EndTake, GetTake, StartTake, TakeState
 
+from .flight import FlightRecorder
 from .library import Library
 from .run_log import RunLog
 from .sightings import BodyName, Sightings
+from .stream_writer import Messages
 from .take import Take
+
+CATCH_UP_TIMEOUT = 1.0
+"""Seconds for which control's last setpoints may be on their way."""
 
 
 class Recorder:
-    def __init__(self, config: CellConfig, link: Link, library: Library) -> None:
+    def __init__(self, config: CellConfig, link: Link, library: Library, home: Path) -> None:
         self._link, self._library = link, library
         self._lock = threading.RLock()
-        self._statuses = link.subscribe("status")
-        self._poses = link.subscribe("poses") if config.pose_sources else None
+        # Control's come first, so that the state which a setpoint answers is never taken after it.
+        topics = sorted(TOPICS, key=lambda topic: TOPICS[topic].publisher != "control")
+        self._streams = {
+            topic: link.subscribe(topic) for topic in topics if topic != "poses" or config.pose_sources
+        }
         self._sightings = Sightings(config.trackers)
-        self._run_log = RunLog(library)
+        metadata = {}
+        with suppress(NoAnswerError):  # the library must be there even if the driver is not
+            metadata["arm"] = link.ask(DescribeArm()).name
+        self._run_log, self._flight = RunLog(library, metadata), FlightRecorder(home, metadata)
+        self._last_tick = -math.inf
         self._take: Take | None = None
         self._history = deque([TakeState()], maxlen=64)
         self.busy = False
@@ -37,17 +54,14 @@ class Recorder:
 
     def poll(self) -> None:
         with self._lock:
-            statuses = self._statuses.take()
-            frames = self._poses.take() if self._poses else []
-            presses = [body for frame in frames for body in self._sightings.see(frame)]
+            messages = self._drain()
+            presses = [body for frame in messages["poses"] for body in self._sightings.see(frame)]
             if take := self.under_way:
                 if self.busy:
                     take.attended = self._link.now()
-                take.advance(statuses, frames)
+                take.advance(messages)
             for body in presses:
                 self._on_button(body)
-            for status in statuses:
-                self._run_log.see(status)
 
     def start(self, plan: StartTake) -> TakeState:
         with self._lock:
@@ -58,7 +72,7 @@ class Recorder:
                 )
             self._take = Take(self._history[-1].id + 1, plan, self._link, self._library, self._sightings)
             self._history.append(self._take.state)
-            self._take.advance([], [])
+            self._take.advance(defaultdict(list))
             return self.report(GetTake())
 
     def report(self, request: GetTake) -> TakeState:
@@ -79,25 +93,46 @@ class Recorder:
                 take.end(keep=request.keep)
             return self.report(GetTake(request.id))
 
-    def catch_up(self) -> None:
-        """A run that has just ended is then in the library, although its last status may be on its way."""
+    def catch_up(self, run: int | None) -> None:
+        """Brings the logs up to this moment, so that a run that has just ended is whole in the library."""
+        with suppress(NoAnswerError):  # the run ended with control
+            stamp, deadline = self._link.ask(GetStatus()).stamp, self._link.now() + CATCH_UP_TIMEOUT
+            self.poll()
+            while self._last_tick < stamp and self._link.now() < deadline:
+                self._link.sleep(0.002)
+                self.poll()
         with self._lock:
             self.poll()
-            try:
-                if self._run_log.open:
-                    self._run_log.see(self._link.ask(GetStatus()))
-            except NoAnswerError:  # the run ended with control
-                self._run_log.save()
+            self._run_log.flush(self._link.now())
+            if failure := self._run_log.failures.get(run or 0):
+                raise HilctlError(f"that run's log is not whole: {failure}")
 
     def close(self) -> None:
         with self._lock:
+            messages = self._drain()
             if take := self.under_way:
-                take.advance([], self._poses.take() if self._poses else [])
+                take.advance(defaultdict(list, messages, status=[]))
             if take := self.under_way:
                 take.end("the cell was shut down")
-            self._run_log.save()
-            for stream in filter(None, (self._statuses, self._poses)):
+            self._run_log.flush(math.inf)
+            self._run_log.close()
+            self._flight.save(self._link.now())
+            for stream in self._streams.values():
                 stream.close()
+
+    def _drain(self) -> Messages:
+        """What has arrived. The run log and the flight recorder have then seen it."""
+        arrived = {topic: stream.take() for topic, stream in self._streams.items()}
+        now = self._link.now()
+        # A stamp that is garbage would spoil the order of all that follow.
+        messages = {
+            topic: [m for m in batch if -3600 < m.stamp - now < 1] for topic, batch in arrived.items()
+        }
+        if messages["setpoint"]:
+            self._last_tick = messages["setpoint"][-1].stamp
+        self._run_log.add(messages, now)
+        self._flight.add(messages, now)
+        return {"poses": []} | messages
 
     def _on_button(self, body: BodyName) -> None:
         take = self.under_way

@@ -1,55 +1,92 @@
-"""Keeps what the arm really did in each run, for `hilctl plot --run`."""
+"""Records every channel during each run, for `run.log()` and `hilctl plot --run`."""
 
 import logging
-from collections import deque
-
-import numpy as np
+from bisect import bisect_right
+from collections import defaultdict
+from itertools import groupby
+from operator import attrgetter
+from typing import Any
 
 from hilctl.errors import HilctlError
-from hilctl.messages.control import Status
-from hilctl.trajectory import Trajectory
+from hilctl.messages.arm import Setpoint
 
 from .library import Library
+from .runs import PART_SECONDS, new_part
+from .stream_writer import Messages, StreamWriter
 
-MAX_SAMPLES = 60_000
-"""The last ten minutes of a run that repeats for ever."""
-_NO_TARGET = (np.nan,) * 7
+DELAY = 0.5
+"""Seconds for which messages wait to be written, so that all streams have caught up with each other."""
+_stamp = attrgetter("stamp")
 
 log = logging.getLogger(__name__)
 
 
 class RunLog:
-    def __init__(self, library: Library) -> None:
-        self._library = library
-        self._rows: deque[tuple[float, ...]] = deque(maxlen=MAX_SAMPLES)
-        self._last: Status | None = None
-        self._name = ""
+    """A run lasts from the first to the last setpoint that names it.
 
-    @property
-    def open(self) -> bool:
-        return bool(self._rows)
+    Attributes:
+        failures: Why a run's log is not whole, by the run's id.
+    """
 
-    def see(self, status: Status) -> None:
-        last = self._last
-        if last and status.stamp <= last.stamp:
-            return
-        self._last = status
-        if status.mode != "run" or (last and status.run != last.run):
-            self.save()
-        if status.mode == "run" and status.stage != "approach" and status.model:
-            self._name = status.model
-            # A model in joint space has seven numbers too, but they are no pose.
-            is_pose = len(status.target) == 7 and abs(np.linalg.norm(status.target[3:]) - 1) < 1e-6
-            target = status.target if is_pose else _NO_TARGET
-            self._rows.append((status.stamp, status.phase, *status.position, *status.quat_xyzw, *target))
+    def __init__(self, library: Library, metadata: dict[str, str]) -> None:
+        self.failures: dict[int, str] = {}
+        self._library, self._metadata = library, metadata
+        self._waiting: dict[str, list[Any]] = defaultdict(list)
+        self._writer: StreamWriter | None = None
+        self._run, self._written, self._part_began = 0, 0.0, 0.0
 
-    def save(self) -> None:
-        if len(self._rows) > 1:
-            stamp, phase, position, quat, target = np.split(np.array(self._rows), [1, 2, 5, 9], axis=1)
-            name = self._name.partition("@")[0].partition("+")[0]
+    def add(self, messages: Messages, now: float) -> None:
+        for topic, batch in messages.items():
+            self._waiting[topic] += batch
+        if now - self._written > 2 * DELAY:
+            self.flush(now - DELAY)
+            self._take(now - 4 * DELAY)  # while control is away, no setpoint claims them
+
+    def flush(self, until: float) -> None:
+        self._written = until
+        due = [setpoint for setpoint in self._waiting["setpoint"] if setpoint.stamp <= until]
+        for run, (*setpoints,) in groupby(due, attrgetter("run")):
+            if run != self._run:
+                self.close()
             try:
-                measured = Trajectory(stamp[:, 0] - stamp[0], position, quat)
-                self._library.add_run(name, measured, phase[:, 0], None if np.isnan(target).any() else target)
+                self._write(setpoints[0], self._take(setpoints[-1].stamp))
             except HilctlError as error:
-                log.warning("the run of %s is not kept: %s", self._name, error)
-        self._rows.clear()
+                self._fail(run, error)
+            self._run = run
+
+    def close(self) -> None:
+        writer, self._writer = self._writer, None
+        try:
+            if writer:
+                writer.close()
+        except HilctlError as error:
+            self._fail(self._run, error)
+
+    def _write(self, first: Setpoint, messages: Messages) -> None:
+        if not first.run or first.run in self.failures:
+            return
+        if first.run != self._run:
+            # Of what came before the run's first tick, only the latest still holds.
+            ends = {topic: bisect_right(batch, first.stamp, key=_stamp) for topic, batch in messages.items()}
+            messages = {topic: messages[topic][max(end - 1, 0) :] for topic, end in ends.items()}
+            self._origin = min(message.stamp for message in (first, *messages["state"][:1]))
+            self._metadata = self._metadata | {"model": first.model or ""}
+            self._folder = self._library.new_run(self._metadata["model"], first.run)
+            self._parts = 0
+        if not self._writer or first.stamp - self._part_began >= PART_SECONDS:
+            self.close()
+            self._parts, self._part_began = self._parts + 1, first.stamp
+            self._writer = StreamWriter(new_part(self._folder, self._parts, self._metadata), self._origin)
+        self._writer.add(messages)
+        self._writer.flush()
+
+    def _take(self, until: float) -> Messages:
+        taken = {}
+        for topic, batch in self._waiting.items():
+            count = bisect_right(batch, until, key=_stamp)
+            taken[topic], batch[:count] = batch[:count], []
+        return taken
+
+    def _fail(self, run: int, error: HilctlError) -> None:
+        log.warning("a run's log is not whole: %s", error)
+        self.failures[run], self._writer = str(error), None

@@ -1,48 +1,34 @@
-"""A finished run, and its file."""
+"""A run's log in its folder: a recording for each minute, so that a long run can drop the oldest."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
-
 from hilctl.errors import InputError
-from hilctl.files.atomic import replacing
+from hilctl.files.atomic import write_error
+from hilctl.files.naming import reading
+from hilctl.files.recording import RecordingWriter, read_recording
 from hilctl.files.tables.arrays import load_arrays
-from hilctl.trajectory import CHANNELS, Array, Trajectory
+from hilctl.trajectory import Trajectory
 
-VERSION = 1
-
-
-@dataclass(frozen=True)
-class Run:
-    ref: str
-    measured: Trajectory
-    phase: Array
-    """(n,) the model's phase at each sample, s."""
-    target: Array | None
-    """(n, 7) where the tool was meant to be: a position, then `quat_xyzw`."""
+PART_SECONDS = 60.0
+KEPT_PARTS = 10
+"""Besides the one that is being written."""
 
 
-def save_run(path: Path, measured: Trajectory, phase: Array, target: Array | None) -> None:
-    check_run(measured, phase, target)
-    arrays = {"hilctl_run": np.array(VERSION), "t": measured.t, "phase": phase, **measured.channels()}
-    with replacing(path) as file:
-        np.savez(file, allow_pickle=False, **arrays, **({} if target is None else {"target": target}))
+def new_part(folder: Path, number: int, metadata: Mapping[str, str]) -> RecordingWriter:
+    try:
+        (folder / f"log-{number - KEPT_PARTS - 1:06}.mcap").unlink(missing_ok=True)
+    except OSError as error:
+        raise write_error(folder, error) from None
+    return RecordingWriter(folder / f"log-{number:06}.mcap", metadata)
 
 
-def load_run(path: Path, ref: str) -> Run:
-    arrays = load_arrays(path)
-    if not {"hilctl_run", "t", "phase"} <= arrays.keys():
-        raise InputError("this is not a hilctl run")
-    if (version := arrays["hilctl_run"].tolist()) != VERSION:
-        raise InputError(f"the run has format {version}, and this hilctl reads {VERSION}; upgrade it")
-    measured = Trajectory.of(arrays["t"], {name: arrays[name] for name in CHANNELS if name in arrays})
-    check_run(measured, arrays["phase"], arrays.get("target"))
-    return Run(ref, measured, arrays["phase"], arrays.get("target"))
-
-
-def check_run(measured: Trajectory, phase: Array, target: Array | None) -> None:
-    if phase.shape != (len(measured),):
-        raise InputError(f"phase has shape {phase.shape}; it must be ({len(measured)},), like the stamps")
-    if target is not None and target.shape != (len(measured), 7):
-        raise InputError(f"target has shape {target.shape}; it must be ({len(measured)}, 7)")
+def read_run(folder: Path) -> Trajectory:
+    if parts := sorted(folder.glob("log-*.mcap")):
+        with reading(folder):
+            return read_recording(*parts)
+    with reading(path := folder / "run.npz"):  # as hilctl 0.1 wrote it
+        arrays = load_arrays(path)
+        if arrays.pop("hilctl_run", None) != 1 or not {"t", "phase"} <= arrays.keys():
+            raise InputError("this is not a hilctl run")
+        return Trajectory.of(arrays.pop("t"), {"target_pose": arrays.pop("target", None), **arrays})

@@ -24,7 +24,6 @@ from hilctl.messages.teach import (
 from hilctl.models import Model, model_from_bytes, sequence
 
 from .executor import Executor
-from .flight import FlightRecorder
 from .librarian import Librarian
 from .recorder import Recorder
 
@@ -33,14 +32,12 @@ class Teach:
     def __init__(self, config: CellConfig, link: Link, home: Path) -> None:
         self._librarian = Librarian(home)
         self._library = self._librarian.library
-        self._recorder = Recorder(config, link, self._library)
-        self._flight = FlightRecorder(link, home)
+        self._recorder = Recorder(config, link, self._library, home)
         self._executor = Executor(config, link)
 
     def poll(self) -> None:
         """Drain the streams. Call it every few hundredths of a second, from any thread."""
         self._recorder.poll()
-        self._flight.poll()
 
     def handle(self, request: Request[Any], progress: Progress = silent) -> Any:
         match request:
@@ -51,7 +48,7 @@ class Teach:
             case EndTake():
                 return self._recorder.end(request)
             case GetRun():
-                self._recorder.catch_up()
+                self._recorder.catch_up(request.id)
         self._recorder.busy = True
         try:
             return self._work(request, progress)
@@ -60,7 +57,6 @@ class Teach:
 
     def close(self) -> None:
         self._recorder.close()
-        self._flight.close()
 
     def _work(self, request: Request[Any], progress: Progress) -> Any:
         match request:

@@ -37,6 +37,9 @@ class Shelf:
     def versions(self, name: str) -> list[int]:
         return sorted(int(entry) for entry in _listing(self.root / name) if _VERSION.fullmatch(entry))
 
+    def refs(self) -> list[str]:
+        return [f"{name}@{version}" for name in self.names() for version in self.versions(name)]
+
     def resolve(self, ref: str) -> str:
         """The reference with its version: the newest, unless it states one."""
         name, at, version = ref.partition("@")

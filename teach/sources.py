@@ -1,16 +1,20 @@
-"""Where a take's samples come from: the arm or a tracked body, in the base frame or another body's."""
+"""Where a take's samples come from: the arm or a tracked body, in the base frame or another body's.
+
+A sample is an `ArmState`, whose fields are empty where the source has no such channel.
+"""
 
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from msgspec import structs
 from scipy.spatial.transform import Rotation, Slerp
 
 from hilctl.control.clutch import PRESSED, RELEASED
 from hilctl.errors import DeviceError, RefusedError
+from hilctl.messages import Quaternion, Triple
 from hilctl.messages.arm import ArmState
 from hilctl.messages.control import Status
 from hilctl.messages.trackers import Body, Poses
@@ -24,15 +28,6 @@ CLOSING = 0.005
 MAX_NOTES = 20
 MAX_LATENCY = 0.1
 """Seconds by which a working tracker's frames may trail the arm's states."""
-
-
-class Sample(NamedTuple):
-    stamp: float
-    position: ArrayLike
-    quat_xyzw: ArrayLike
-    joints: ArrayLike | None = None
-    gripper: float | None = None
-    wrench: ArrayLike | None = None
 
 
 class Notes(list[str]):
@@ -72,7 +67,7 @@ class ArmSource:
         self._notes = notes
         self._last: ArmState | None = None
 
-    def samples(self, states: Sequence[ArmState], frames: Sequence[Poses]) -> list[Sample]:
+    def samples(self, states: Sequence[ArmState], frames: Sequence[Poses]) -> list[ArmState]:
         samples = []
         for state in states:
             if last := self._last:
@@ -81,8 +76,7 @@ class ArmSource:
                 if (missing := state.seq - last.seq - 1) > 0:
                     self._notes.add(last.stamp, f"{missing} of the arm's samples are missing")
             self._last = state
-            pose = state.position, state.quat_xyzw
-            samples.append(Sample(state.stamp, *pose, state.q, state.gripper, state.wrench))
+            samples.append(state)
         return samples
 
     def finish(self, now: float) -> None:
@@ -113,17 +107,20 @@ class BodySource:
                 f"where {frame.tracker!r} stands relative to the robot is unknown; run `hilctl calibrate`"
             )
 
-    def samples(self, states: Sequence[ArmState], frames: Sequence[Poses]) -> list[Sample]:
+    def samples(self, states: Sequence[ArmState], frames: Sequence[Poses]) -> list[ArmState]:
         samples = []
         for frame in frames:
             if not (body := self._watch.find(frame)) or frame.stamp < self._watch.seen:
                 continue
             self._require_same_frame(frame)
             self._watch.dropout_until(frame.stamp)
-            pose = (body.position, body.quat_xyzw) if frame.calibrated else self._anchored(body)
+            position, quat = (body.position, body.quat_xyzw) if frame.calibrated else self._anchored(body)
             self._closed = body.buttons.get("trigger", 0.0) > (RELEASED if self._closed else PRESSED)
             gripper = self._open * (not self._closed) if self._open and "trigger" in body.buttons else None
-            samples.append(Sample(frame.stamp, *pose, gripper=gripper))
+            unmeasured: dict[str, Any] = {"wrench": (), "grasping": None}
+            samples.append(
+                ArmState(frame.seq, frame.stamp, 0, [], [], position, quat, gripper=gripper, **unmeasured)
+            )
         return samples
 
     def finish(self, now: float) -> None:
@@ -134,13 +131,13 @@ class BodySource:
         if not (frame.calibrated if first.calibrated else frame.origin == first.origin):
             raise DeviceError(f"{frame.tracker} was recentred, so its poses no longer fit the earlier ones")
 
-    def _anchored(self, body: Body) -> tuple[ArrayLike, ArrayLike]:
+    def _anchored(self, body: Body) -> tuple[Triple, Quaternion]:
         rotation = Rotation.from_quat(body.quat_xyzw)
         if self._anchor is None:
             tool = Rotation.from_quat(self._arm.quat_xyzw)
             self._anchor = np.subtract(self._arm.position, body.position), rotation.inv() * tool
         shift, turn = self._anchor
-        return body.position + shift, (rotation * turn).as_quat()
+        return tuple(body.position + shift), tuple((rotation * turn).as_quat())
 
 
 class Reference:
@@ -157,7 +154,7 @@ class Reference:
         self._watch = Watch(name, notes)
         self._seen = [(frame.stamp, self.locate(name, frame))]
         self._heard = frame.stamp
-        self._waiting: list[Sample] = []
+        self._waiting: list[ArmState] = []
         self._widest, self._frozen = 0.0, False
 
     @staticmethod
@@ -168,7 +165,7 @@ class Reference:
             raise RefusedError(f"{name} is not being tracked; bring it into view")
         return body
 
-    def express(self, samples: list[Sample], frames: Sequence[Poses]) -> list[Sample]:
+    def express(self, samples: list[ArmState], frames: Sequence[Poses]) -> list[ArmState]:
         """Those of the samples so far for which the body's pose is now known, in its frame."""
         waiting = self._waiting = self._waiting + samples
         for frame in () if self._frozen else frames:
@@ -185,7 +182,7 @@ class Reference:
             return self._release(math.inf)
         return self._release(last)
 
-    def finish(self, now: float) -> list[Sample]:
+    def finish(self, now: float) -> list[ArmState]:
         """The samples that still wait, but for those whose frames are on their way."""
         is_live = not self._frozen and now - self._heard < MAX_LATENCY
         samples = self._release(self._heard if is_live else math.inf)
@@ -193,7 +190,7 @@ class Reference:
             self._watch.dropout_until(now)
         return samples
 
-    def _release(self, until: float) -> list[Sample]:
+    def _release(self, until: float) -> list[ArmState]:
         count = bisect_right(self._waiting, until, key=lambda sample: sample.stamp)
         samples, self._waiting = self._waiting[:count], self._waiting[count:]
         if not samples:
@@ -210,11 +207,12 @@ class Reference:
         positions = R_body_base.apply(np.array([sample.position for sample in samples]) - p_base_body)
         quats = (R_body_base * Rotation.from_quat([sample.quat_xyzw for sample in samples])).as_quat()
         return [
-            sample._replace(
-                position=position,
-                quat_xyzw=quat,
-                joints=None,
-                wrench=None if sample.wrench is None else (np.reshape(sample.wrench, (2, 3)) @ R.T).ravel(),
+            structs.replace(
+                sample,
+                position=tuple(position),
+                quat_xyzw=tuple(quat),
+                q=[],
+                wrench=tuple((np.reshape(sample.wrench, (-1, 3)) @ R.T).flat),
             )
             for sample, position, quat, R in zip(samples, positions, quats, matrices, strict=True)
         ]

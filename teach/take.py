@@ -1,29 +1,28 @@
 """One take, from its countdown to its file."""
 
 import math
-from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Final
 
+from hilctl.bus.topics import TOPICS
+from hilctl.control.clutch import LET_GO
 from hilctl.errors import FaultError, HilctlError, InputError, NoAnswerError, RefusedError
-from hilctl.files.recording import RecordingWriter
-from hilctl.link import Link, Subscription
+from hilctl.link import Link
 from hilctl.messages import LEASE
 from hilctl.messages.arm import DescribeArm
 from hilctl.messages.control import GetStatus, Guide, Status, Stop, Teleoperate
 from hilctl.messages.teach import StartTake, TakeState
-from hilctl.messages.trackers import Poses
 
 from .library import Library
 from .shelf import check_name
 from .sightings import BodyName, Sightings
-from .sources import ArmSource, BodySource, Notes, Reference, Sample
+from .sources import ArmSource, BodySource, Notes, Reference
+from .stream_writer import Messages, StreamWriter
 
 MAX_SECONDS = 4 * 3600
 MAX_COUNTDOWN = 600
-_LULL = 0.04
-"""Seconds without a sample, after which the last ones are written. A steady stream flushes itself."""
+FLUSH_SECONDS = 0.1
 
 
 class Take:
@@ -46,19 +45,18 @@ class Take:
 
         stage: Final = "waiting" if plan.on_button else "countdown"
         self.state = TakeState(id=id, name=plan.name, source=plan.source, stage=stage)
-        self.attended = self._fed = link.now()
+        self.attended, self._flushed = link.now(), -math.inf
         self._start = math.inf if plan.on_button else link.now() + plan.countdown
         self._clutch = self._has_followed = False
-        self._states: Subscription | None = None
-        self._writer: RecordingWriter | None = None
+        self._writer: StreamWriter | None = None
         self._reference: Reference | None = None
 
-    def advance(self, statuses: Sequence[Status], frames: Sequence[Poses]) -> None:
+    def advance(self, messages: Messages) -> None:
         now, state = self._link.now(), self.state
         try:
             if state.stage == "recording":
-                self._record(frames, now)
-            for status in statuses:
+                self._record(messages, now)
+            for status in messages["status"]:
                 if status.stamp > self._status.stamp and self._interrupted_by(status):
                     return self.end("the arm was stopped")
                 self._note_clutch(status)
@@ -93,33 +91,28 @@ class Take:
             reference = sightings.body(plan.relative_to)
             self._reference = Reference(reference, sightings.frame(reference.tracker), notes)
             metadata["relative_to"] = str(reference)
-        self._ref, self._writer = self._library.new_recording(plan.name, metadata)
-        self._states = link.subscribe("state") if self._of_arm else None
+        self._ref, file = self._library.new_recording(plan.name, metadata)
+        self._writer = StreamWriter(file, link.now())
         if self._guided:
             link.ask(Guide(self._status.interruptions))
             self._status = link.ask(GetStatus())
-        self._start = notes.start = link.now()
+        self._start = self._writer.origin = notes.start = link.now()
         self.state.stage, self.state.countdown, self.state.notes = "recording", 0.0, notes
 
     def end(self, ending: str = "", keep: bool = True, hold: bool = True) -> None:
         """Keeps whatever was recorded, and with `hold` takes the arm back from the person."""
         state = self.state
         state.ending, state.countdown = ending, 0.0
-        if self._states:
-            self._states.close()
         if state.stage == "recording":
             self._source.finish(self._link.now())
+            if self._reference:
+                self._add({"state": self._reference.finish(self._link.now())})
             if self.plan.follow and not self._has_followed:
                 self._notes.append("the arm never followed: that takes a held grip button, or a pedal")
         if hold and (self.plan.follow or (self._guided and state.stage == "recording")):
             with suppress(NoAnswerError):  # without control, the driver brakes
                 if self._link.ask(GetStatus()).interruptions == self._status.interruptions:
                     self._link.ask(Stop("replaced"))  # a grip that was just asked for may finish
-        try:
-            if self._reference and state.stage == "recording":
-                self._write(self._reference.finish(self._link.now()))
-        except HilctlError as error:
-            state.ending, state.faulted = ending or str(error), True
         keep = keep and state.samples > 0
         try:
             if self._writer and keep:
@@ -127,42 +120,41 @@ class Take:
             elif self._writer:
                 self._library.discard(self._ref)
         except HilctlError as error:
-            state.ending, state.faulted = str(error), True
+            state.ending, state.faulted = ending if state.faulted else str(error), True
         state.stage, state.saved = ("kept", self._ref) if keep else ("discarded", None)
 
-    def _record(self, frames: Sequence[Poses], now: float) -> None:
+    def _record(self, messages: Messages, now: float) -> None:
         assert self._writer
-        states = [s for s in self._states.take() if s.stamp >= self._start] if self._states else []
-        samples = self._source.samples(states, frames)
+        states = [state for state in messages["state"] if self._of_arm and state.stamp >= self._start]
+        samples = self._source.samples(states, messages["poses"])
         if self._reference:
-            samples = self._reference.express(samples, frames)
-        self._write(samples)
-        if now - self._fed >= _LULL:
+            samples = self._reference.express(samples, messages["poses"])
+        self._add({topic: messages[topic] for topic in TOPICS if TOPICS[topic].in_takes} | {"state": samples})
+        if now - self._flushed >= FLUSH_SECONDS - 1e-6:
+            self._flushed = now
             self._writer.flush()
         if states and states[-1].fault:
             raise FaultError(states[-1].fault)
 
-    def _write(self, samples: list[Sample]) -> None:
+    def _add(self, messages: Messages) -> None:
         assert self._writer
-        for sample in samples:
-            if 0 <= (t := sample.stamp - self._start) <= (self.plan.seconds or MAX_SECONDS):
-                self._writer.add(t, *sample[1:])
-                self.state.samples += 1
-                self.state.seconds = t
-                self._fed = self._link.now()
+        start, seconds = self._start, self.plan.seconds or MAX_SECONDS
+        kept = {
+            topic: [m for m in batch if 0 <= m.stamp - start <= seconds] for topic, batch in messages.items()
+        }
+        self._writer.add(kept)
+        if samples := kept["state"]:
+            self.state.samples, self.state.seconds = (
+                self.state.samples + len(samples),
+                samples[-1].stamp - start,
+            )
 
     def _note_clutch(self, status: Status) -> None:
         """With the arm following, a dropout leaves a pause in the take, and no gap."""
         was_in, self._clutch = self._clutch, status.clutch
         self._has_followed |= status.clutch
         cause = status.released_because
-        if (
-            self.state.stage == "recording"
-            and was_in
-            and not status.clutch
-            and cause
-            and "let go" not in cause
-        ):
+        if self.state.stage == "recording" and was_in and not status.clutch and cause not in (None, LET_GO):
             self._notes.add(status.stamp, f"the arm stopped following: {cause}")
 
     def _interrupted_by(self, status: Status) -> bool:

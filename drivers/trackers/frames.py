@@ -12,8 +12,6 @@ from hilctl.messages.trackers import Body, Calibration, Seven
 from .driver import Up
 
 IDENTITY: Seven = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0)
-FARTHEST = 1000.0
-"""Metres. A pose beyond it is garbage."""
 STROKE = 0.15
 """The least horizontal length of the alignment gesture, m."""
 
@@ -33,11 +31,12 @@ def upright(body: Body, up: Up, unit: float) -> Body:
     (x, y, z), (qx, qy, qz, qw) = body.position, body.quat_xyzw
     buttons = {name: float(value) if 0 <= value <= 1 else 0.0 for name, value in body.buttons.items()}
     size = math.hypot(qx, qy, qz, qw)
-    if not (body.valid and abs(size - 1) < 0.05 and math.hypot(x, y, z) * unit < FARTHEST):
-        return lost(buttons)
+    size = size if abs(size - 1) < 0.05 else 1.0  # only rounding is put right
     if up == "y":
         y, z, qy, qz = -z, y, -qz, qy
-    return Body((x * unit, y * unit, z * unit), (qx / size, qy / size, qz / size, qw / size), True, buttons)
+    quaternion = qx / size, qy / size, qz / size, qw / size
+    body = Body((x * unit, y * unit, z * unit), quaternion, body.valid, buttons)
+    return body if body.tracked else lost(buttons)
 
 
 def in_base(bodies: dict[str, Body], calibration: Calibration) -> dict[str, Body]:

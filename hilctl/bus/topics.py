@@ -1,5 +1,6 @@
-"""Every stream of a cell."""
+"""Every stream of a cell, and what is recorded of it."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -16,11 +17,31 @@ class Topic(NamedTuple):
     type: type[Struct]
     publisher: str
     rate: str
+    channels: Mapping[str, str] = {}
+    """What run logs and flight records keep of it: each channel's name, and the field that holds it."""
+    in_takes: bool = False
+    """Takes keep those channels too."""
+
+
+def _fields(*same: str, **renamed: str) -> dict[str, str]:
+    return {name: name for name in same} | renamed
 
 
 TOPICS = {
-    "state": Topic(ArmState, "arm", "the cell's rate"),
-    "setpoint": Topic(Setpoint, "control", "the cell's rate"),
+    "state": Topic(
+        ArmState,
+        "arm",
+        "the cell's rate",
+        _fields("position", "quat_xyzw", "gripper", "wrench", joints="q", grasping="grasp_reading"),
+        True,
+    ),
+    "setpoint": Topic(
+        Setpoint,
+        "control",
+        "the cell's rate",
+        _fields("reference_pose", "target_pose", "phase", "yielding", "approach")
+        | _fields(reference_joints="reference_q", target_joints="target_q", commanded_joints="q"),
+    ),
     "status": Topic(Status, "control", f"{STATUS_RATE} Hz"),
     "poses": Topic(Poses, "tracker", "each tracker's own"),
 }

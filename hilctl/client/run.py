@@ -1,13 +1,18 @@
 """A move that control has accepted."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from hilctl.errors import FaultError, NoAnswerError, NotFoundError, SkillError
 from hilctl.link import Link
 from hilctl.messages.control import GetOutcome, Outcome, Status
 from hilctl.messages.moves import Started
+from hilctl.messages.teach import GetRun
 
 from . import health
+
+if TYPE_CHECKING:
+    from hilctl.trajectory import Trajectory
 
 POLL_INTERVAL = 0.02
 """Seconds between looks at something that a client waits for."""
@@ -53,6 +58,14 @@ class Run:
                     watch(health.status(link))
                 link.sleep(POLL_INTERVAL)
         return outcome
+
+    def log(self) -> "Trajectory":
+        """Every channel at the cell's rate, from the run's first tick to its last, or to now.
+
+        Besides the measured ones it has the reference, the target, the phase and the yielding, as in
+        `log["phase"]`. Of a long run, the last ten minutes are kept.
+        """
+        return self._link.ask(GetRun(id=self.id)).measured.trajectory()
 
     def __repr__(self) -> str:
         return f"<Run {self.id} of {self.name}>"

@@ -13,6 +13,8 @@ PRESSED, RELEASED = 0.7, 0.3
 """Of a button, apart so that a wavering finger does not chatter."""
 LATE = 0.1
 """Seconds after its capture at which a pose is too old to steer by."""
+LET_GO = "the grip was let go"
+"""The one cause of a release that the person chose."""
 
 
 class Clutch:
@@ -82,7 +84,7 @@ class Clutch:
         elif objection := _objection(poses, self._body, body, now):
             self._release(objection)
         elif not RELEASED < body.buttons.get("grip", 0.0) <= 1:
-            self._release("the grip was let go")
+            self._release(LET_GO)
             self._await_press(poses, now)
         elif not next_pose(self._hand, _pose(body), float(poses.stamp), float(now)):
             self._release(f"the pose of {self._body} jumped")
@@ -106,7 +108,7 @@ def warm_up() -> None:
 
 
 def _objection(poses: Poses, name: str, body: Body, now: float) -> str | None:
-    if not (body.valid and math.isfinite(sum(body.position)) and abs(math.hypot(*body.quat_xyzw) - 1) < 0.05):
+    if not body.tracked:
         return f"{name} is not tracked"
     if not poses.aligned:
         return f"{poses.tracker} is not lined up with the robot: make the alignment gesture, or calibrate it"

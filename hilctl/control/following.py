@@ -44,7 +44,4 @@ class FollowedBody:
 def body_pose(poses: Poses, name: str) -> list[float] | None:
     """The pose of `BODY` or `TRACKER/BODY` in the base frame, if this frame has a sound one."""
     body = poses.find(name)
-    if body is None or not (body.valid and poses.calibrated):
-        return None
-    sound = math.hypot(*body.position) < 100 and abs(math.hypot(*body.quat_xyzw) - 1) < 0.01
-    return [*body.position, *body.quat_xyzw] if sound else None
+    return [*body.position, *body.quat_xyzw] if body and body.tracked and poses.calibrated else None

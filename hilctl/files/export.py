@@ -10,7 +10,7 @@ from hilctl.errors import InputError
 from hilctl.trajectory import Array, Trajectory
 
 from .atomic import replacing
-from .labels import label_words
+from .labels import further_headings, label_words
 from .units import SI, doubt
 
 COLUMNS = {
@@ -43,6 +43,9 @@ def _write_table(file: IO[bytes], demo: Trajectory, delimiter: str) -> None:
     channels = {"t": demo.t, **demo.channels()}
     header = []
     for channel, values in channels.items():
+        if channel in demo.extra:
+            header += further_headings(channel, values)
+            continue
         # The header is bare, unless a reader would then have to ask for the unit.
         unit = f" [{SI[channel]}]" if doubt(channel, values) else ""
         names = COLUMNS.get(channel) or [f"q{i + 1}" for i in range(values.shape[1])]

@@ -73,6 +73,8 @@ class Samples:
     """The format's convention is metres, so no size is cause to ask."""
     labels: dict[str, str] = field(default_factory=dict)
     """The trajectory's `relative_to` and `arm`, where the file names them."""
+    extra: dict[str, Array] = field(default_factory=dict)
+    """Further channels, which are taken as they are."""
     stated: dict[str, str] = field(default_factory=dict)
     """What the file says apart from its columns, by the name of the option that overrides it."""
     convention: str = "rotvec"
@@ -113,7 +115,7 @@ def to_trajectory(samples: Samples, options: ReadOptions) -> Trajectory:
         channels["quat_xyzw"] = quaternions(radians, samples.convention)
     if "gripper" in values:
         channels["gripper"] = values["gripper"] * _width_size(samples, values["gripper"], length)
-    demo = Trajectory.of(t, channels, samples.labels)
+    demo = Trajectory.of(t, samples.extra | channels, samples.labels)
     if options.up is None and "up" in samples.stated and "position" in values:
         choices = {"y up, Motive's default": {"up": "y"}, "z up, or to keep the axes": {"up": "z"}}
         raise question("y may be its upward axis, and a robot's is z", choices)

@@ -39,6 +39,11 @@ class ArmState(Struct, gc=False):
     tares: int = 0
     """Counts each `TareArm`. Control takes the readings that follow a change as their bias."""
 
+    @property
+    def grasp_reading(self) -> bool | None:
+        """`grasping`, or None without a gripper."""
+        return None if self.gripper is None else self.grasping
+
 
 class Grip(Struct, frozen=True, gc=False):
     """What the gripper is to do. It is repeated in every setpoint, and acted on when `id` changes."""

@@ -26,22 +26,22 @@ class Samples(Struct):
 
     t: Packed
     channels: dict[str, Packed]
-    relative_to: str | None = None
-    arm: str | None = None
+    labels: dict[str, str] = {}
+    """Its `relative_to` and `arm`."""
 
     @classmethod
     def of(cls, trajectory: "Trajectory") -> Self:
         from hilctl.messages.packing import pack
 
         channels = {name: pack(values) for name, values in trajectory.channels().items()}
-        return cls(pack(trajectory.t), channels, trajectory.relative_to, trajectory.arm)
+        return cls(pack(trajectory.t), channels, trajectory.labels())
 
     def trajectory(self) -> "Trajectory":
         from hilctl.messages.packing import unpack
         from hilctl.trajectory import Trajectory
 
         channels = {name: unpack(values) for name, values in self.channels.items()}
-        return Trajectory(unpack(self.t), **channels, relative_to=self.relative_to, arm=self.arm)
+        return Trajectory.of(unpack(self.t), channels, self.labels)
 
 
 class Entry(Struct, frozen=True):
@@ -111,13 +111,13 @@ class GetModel(LibraryRequest, Request[StoredModel]):
 class StoredRun(Struct):
     ref: str
     measured: Samples
-    phase: Packed
-    target: Packed | None
 
 
 class GetRun(LibraryRequest, Request[StoredRun]):
     ref: str | None = None
     """By default the latest."""
+    id: int | None = None
+    """`Started.run`, in place of a reference."""
 
 
 class Learned(Struct, kw_only=True):

@@ -9,6 +9,8 @@ from hilctl.messages import Packed, Quaternion, Request, Triple
 
 Seven = tuple[float, float, float, float, float, float, float]
 """A position, then `quat_xyzw`."""
+FARTHEST = 1000.0
+"""Metres from the origin beyond which a position is garbage."""
 
 
 class Body(Struct, gc=False):
@@ -24,8 +26,8 @@ class Body(Struct, gc=False):
     @property
     def tracked(self) -> bool:
         """Whether its pose can be used: the tracker calls it `valid`, and its numbers are a pose."""
-        is_unit = abs(math.hypot(*self.quat_xyzw) - 1) < 0.05
-        return self.valid and is_unit and math.isfinite(sum(self.position))
+        is_unit = abs(math.hypot(*self.quat_xyzw) - 1) < 0.01
+        return self.valid and is_unit and math.hypot(*self.position) < FARTHEST
 
 
 class Poses(Struct, gc=False):

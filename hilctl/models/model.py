@@ -322,7 +322,7 @@ class Model:
         own = {"joints": path} if self.joint_space else {"position": path[:, :3]}
         if not self.joint_space and (self.has_orientation or turned):
             own["quat_xyzw"] = path[:, 3:]
-        return Trajectory(t, **own, **others, relative_to=self.relative_to, arm=self.arm)
+        return Trajectory.of(t, own | others, {"relative_to": self.relative_to, "arm": self.arm})
 
 
 def _rms_and_worst(errors: Array) -> tuple[float, float]:

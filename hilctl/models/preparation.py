@@ -69,8 +69,8 @@ def prepare(demo: Trajectory, space: str | None = None, *, still: bool = False) 
             "Are its stamps in seconds?"
         )
     others = {}
-    for name in ("gripper", "wrench") if kind == "joint" else ("gripper", "wrench", "joints"):
-        if (channel := getattr(demo, name)) is not None:
+    for name in ("gripper", "grasping", "wrench", *(() if kind == "joint" else ["joints"])):
+        if (channel := demo.channels().get(name)) is not None:
             known = np.isfinite(channel.reshape(len(channel), -1).sum(axis=1))
             if known.any():
                 others[name] = (

@@ -154,8 +154,9 @@ def _carried(skills: list[Model], kept: list[_Piece], begins: Array, phases: Arr
     """Each channel that all have, bridged linearly. A skill with no gripper leaves it as it was."""
     carried = {}
     for name in {name for skill in skills for name in skill.carried}:
-        shapes = {skill.carried[name].shape[1:] if name in skill.carried else None for skill in skills}
-        if len(shapes) > 1 and name != "gripper":
+        of_gripper = name in ("gripper", "grasping")
+        asked = [skill.carried for skill in skills if "gripper" in skill.carried or not of_gripper]
+        if len({channels[name].shape[1:] if name in channels else None for channels in asked}) > 1:
             continue
         stamps: list[Array] = []
         values: list[Array] = []

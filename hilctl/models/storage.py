@@ -42,7 +42,7 @@ class _Stored(msgspec.Struct, forbid_unknown_fields=True):
     law: Law
     skill: Skill
     table: _Array
-    carried: dict[Literal["joints", "gripper", "wrench"], _Array]
+    carried: dict[Literal["joints", "gripper", "grasping", "wrench"], _Array]
     parameters: dict[str, _Array]
     # Since version 2:
     starts_anywhere: bool = False

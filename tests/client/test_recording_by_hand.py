@@ -26,7 +26,7 @@ def test_a_take_with_a_grip_is_learned_and_performed(cell):
     assert (take.ref, take.state.notes, cell.status().mode) == ("pick@1", [], "hold")
     demo = cell.demo("pick")
     assert np.diff(demo.t) == pytest.approx(0.001)
-    assert demo.channels().keys() == {"position", "quat_xyzw", "joints", "gripper", "wrench"}
+    assert demo.channels().keys() == {"position", "quat_xyzw", "joints", "gripper", "grasping", "wrench"}
 
     cell.learn("pick")
     cell.gripper("open")
@@ -78,7 +78,7 @@ def test_a_fault_keeps_the_take(cell):
 def test_a_full_disk_ends_the_take_and_the_arm_holds(cell, monkeypatch):
     take = cell.record("full", countdown=0)
     cell.sleep(0.35)
-    writer = cell.link.teach._recorder.under_way._writer
+    writer = cell.link.teach._recorder.under_way._writer._file
     assert isinstance(writer, RecordingWriter)
     monkeypatch.setattr(
         writer._container, "append", lambda *_: (_ for _ in ()).throw(OSError(28, "No space left"))

@@ -77,7 +77,7 @@ def test_an_exported_take_stays_relative_to_its_body_unless_it_is_placed(cell, t
     assert cell.run("again").wait() == "finished"
     assert distance(cell.pose(), shown + np.array([0, 0.05, 0])) < 0.002
 
-    (note,) = cell.import_demo(path, "here", at=cell.pose()).notes
+    *_, note = cell.import_demo(path, "here", at=cell.pose()).notes
     assert "mocap/cup" in note
     here = cell.demo("here")
     assert here.relative_to is None

@@ -64,5 +64,6 @@ def test_the_flight_recorder_keeps_the_seconds_around_a_fault(running):
     measured, commanded = (hilctl.read_demo(folder / f"{name}.mcap") for name in ("measured", "commanded"))
     assert summarize(folder / "measured.mcap").metadata["fault"] == "a test's fault"
     assert measured.duration > 2
+    assert measured["reference_pose"][-1020, :3] == pytest.approx(where, abs=0.005)
     assert measured.position[-1020] == pytest.approx(where, abs=0.005)
     assert measured.joints[-1] == pytest.approx(commanded.joints[-1], abs=0.01)

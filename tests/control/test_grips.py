@@ -68,6 +68,23 @@ def test_a_width_that_was_set_during_a_take_is_no_grasp():
         assert cell.status().gripper == pytest.approx(0.05, abs=0.001)
 
 
+def test_whether_the_fingers_held_something_is_kept_from_the_take_to_the_stored_model(tmp_path):
+    with simulate("franka", object_width=0.03) as cell:
+        with cell.record("pick", countdown=0):
+            cell.sleep(0.6)
+            cell.gripper("close")
+            cell.hand.push([0, 0, 0.05], 0.5)
+        cell.export("pick", tmp_path / "pick.csv")
+        cell.import_demo(tmp_path / "pick.csv", "again")
+        cell.learn("again")
+        model, take = cell.model("again"), cell.demo("pick")
+    assert take["grasping"][[0, -1]].tolist() == model.path["grasping"][[0, -1]].tolist() == [0, 1]
+    unsensed = hilctl.PMDS.fit(take.replace(grasping=None))
+    fingerless = hilctl.PMDS.fit(take.replace(grasping=None, gripper=None))
+    assert hilctl.sequence([model, fingerless]).carried["grasping"][[0, -1]].tolist() == [0, 1]
+    assert "grasping" not in hilctl.sequence([model, unsensed]).carried
+
+
 @pytest.mark.parametrize("name", ["franka", "ur"])
 @pytest.mark.parametrize("phase", [GRASP - 0.2, GRASP + 0.02, RELEASE - 0.2])
 def test_pushed_aside_the_fingers_wait_for_their_place(name, phase):

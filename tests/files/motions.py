@@ -23,6 +23,13 @@ def only(demo, *channels):
     return Trajectory(demo.t, **{name: getattr(demo, name) for name in channels})
 
 
+def record(writer, demo, samples=100):
+    """Appends it a few samples at a time, as a take does."""
+    for start in range(0, len(demo), samples):
+        part = demo[start : start + samples]
+        writer.append(part.t, part.channels())
+
+
 def table(header, *columns, delimiter=","):
     rows = [delimiter.join(map(repr, row)) for row in np.column_stack(columns).tolist()]
     return "\n".join([header, *rows] if header else rows) + "\n"
@@ -32,7 +39,7 @@ def assert_same(actual, expected, atol=1e-9):
     assert actual.channels().keys() == expected.channels().keys()
     np.testing.assert_allclose(actual.t, expected.t, rtol=0, atol=1e-6)
     for name, wanted in expected.channels().items():
-        values = getattr(actual, name)
+        values = actual[name]
         if name == "quat_xyzw":
             values = values * np.sign((values * wanted).sum(axis=1, keepdims=True))
         np.testing.assert_allclose(values, wanted, rtol=0, atol=atol, err_msg=name)

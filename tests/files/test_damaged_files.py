@@ -1,9 +1,11 @@
 """Whatever has happened to a file, reading it gives a trajectory or an InputError that names it."""
 
+from contextlib import closing
+
 import numpy as np
 import pytest
 from files.bagging import Bag
-from files.motions import assert_same, motion, table
+from files.motions import assert_same, motion, record, table
 from files.test_motive import TAKE
 from hypothesis import given
 from hypothesis import strategies as st
@@ -34,9 +36,9 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("damaged")
     for name in ("own.csv", "own.tum"):
         write_demo(folder / name, DEMO)
-    with RecordingWriter(folder / "own.mcap") as writer:
-        for sample in zip(DEMO.t, *DEMO.channels().values(), strict=True):
-            writer.add(*sample)
+    with closing(RecordingWriter(folder / "own.mcap")) as writer:
+        record(writer, DEMO[:1])
+        record(writer, DEMO[1:], 2)
     (folder / "motive.csv").write_text(TAKE.replace("Rigid Body", "Bone", 6))
     (folder / "ur.csv").write_text(table("t,x,y,z,rx,ry,rz", DEMO.t, DEMO.position, DEMO.joints[:, :3]))
     (folder / "bare.csv").write_text(table("", DEMO.t, DEMO.position))

@@ -26,6 +26,7 @@ WITH_GAP = FULL.replace(position=np.where(LOST[:, None], np.nan, P))
         Trajectory(T, P, Q, joints=J[:, :4]),
         Trajectory(T, joints=J[:, :4]),
         Trajectory(T, joints=J[:, :1]),
+        WITH_GAP.replace(x=T, target_pose=np.hstack([P, Q]), one=J[:, :1], blank=np.nan * T, arm="fr3"),
     ],
 )
 def test_what_is_written_reads_back(tmp_path, demo, suffix):

@@ -7,6 +7,7 @@ from files.motions import assert_same, motion
 
 import hilctl
 from hilctl.errors import InputError, NotFoundError, RefusedError
+from hilctl.teach import library as store
 from hilctl.teach.library import KEPT_RUNS, Library
 
 DEMO = motion()
@@ -50,8 +51,7 @@ def test_unknown_references_name_the_known(library, ref, hint):
 def test_an_interrupted_take_is_kept_until_discarded(library, home):
     library.add_demo("pour", DEMO)
     ref, writer = library.new_recording("pour", {})
-    for t in (0.0, 0.5):
-        writer.add(t, (1, 2, 3), None)
+    writer.append(np.array([0.0, 0.5]), {"position": np.ones((2, 3))})
     later = Library(home)
     assert [(e.ref, e.finished) for e in later.entries()] == [("pour@1", True), ("pour@2", False)]
     assert later.demo(ref).duration == later.entry("demo", ref).duration == 0.5
@@ -101,14 +101,19 @@ def test_a_failed_write_leaves_nothing(library):
 def test_only_the_newest_runs_are_kept(library):
     with pytest.raises(NotFoundError, match="no run"):
         library.run()
-    target = np.hstack([DEMO.position, DEMO.quat_xyzw])
-    library.add_run("wipe@3", DEMO, DEMO.t, None)
-    assert library.run().target is None
-    for _ in range(KEPT_RUNS + 1):
-        ref = library.add_run("pour", DEMO, DEMO.t / 2, target)
-    assert library.runs() == [f"pour@{n}" for n in range(2, KEPT_RUNS + 2)]
-    run = library.run()
-    assert run.ref == ref
-    assert_same(run.measured, DEMO)
-    np.testing.assert_array_equal(run.phase, DEMO.t / 2)
-    np.testing.assert_array_equal(run.target, target)
+    for id in range(1, KEPT_RUNS + 3):
+        hilctl.write_demo(library.new_run("pour@3" if id > 1 else "wipe", id) / "log-1.mcap", DEMO[:id])
+    assert list(library.runs()) == [f"pour@{n}" for n in range(2, KEPT_RUNS + 2)]
+    ref, log = library.run()
+    assert ref == f"pour@{KEPT_RUNS + 1}"
+    assert_same(log, DEMO[: KEPT_RUNS + 2])
+    assert_same(library.run(id=5)[1], DEMO[:5])
+    with pytest.raises(NotFoundError, match="no log"):
+        library.run(id=2)
+
+
+def test_large_runs_leave_room_for_fewer(library, monkeypatch):
+    monkeypatch.setattr(store, "KEPT_RUN_BYTES", 25_000)
+    for id in range(1, 6):
+        (library.new_run("stir", id) / "log-1.mcap").write_bytes(bytes(10_000))
+    assert list(library.runs().values()) == [3, 4, 5]

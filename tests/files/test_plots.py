@@ -47,10 +47,10 @@ def test_a_demo_shows_each_channel_and_its_name_as_it_is(svg):
 
 def test_a_run_states_its_error(svg):
     target = np.hstack([DEMO.position + np.array([0.003, 0, 0.004]), -DEMO.quat_xyzw])
-    plot_run(DEMO, DEMO.t, target, svg, "pour")
+    plot_run(DEMO.replace(phase=DEMO.t, target_pose=target), svg, "pour")
     assert "position error 5.00 mm RMS" in words(svg)
     assert "orientation error 0.00° RMS" in words(svg)
-    plot_run(only(DEMO, "joints"), DEMO.t, None, svg, "pour")
+    plot_run(only(DEMO, "joints").replace(phase=DEMO.t), svg, "pour")
     assert "Phase (s)" in words(svg)
     assert "error" not in words(svg)
 

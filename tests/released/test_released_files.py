@@ -35,7 +35,9 @@ def test_a_take_and_a_run_open_whole(cell):
     take = cell.demo("push")
     assert (len(take), len(take.channels())) == (80, 5)
     assert take.position[-1] == pytest.approx([0.494036, -0.083968, 0.388805], abs=1e-6)
-    assert cell.ask(GetRun("push")).measured.trajectory().duration > 0.7
+    run = cell.ask(GetRun("push")).measured.trajectory()
+    assert run.duration > 0.7
+    assert run.channels().keys() == {"position", "quat_xyzw", "phase", "target_pose"}
 
 
 def test_the_models_make_the_same_motions(cell):

@@ -13,7 +13,8 @@ def read_bag(path: Path, start: bytes, options: ReadOptions) -> Samples:
     if start and options.topic is None and is_recording(path):
         options.refuse("a hilctl recording", "body", "base")
         demo = read_recording(path)
-        return Samples({"t": demo.t, **demo.channels()}, dict(SI), labels=demo.labels())
+        values = {name: values for name, values in demo.channels().items() if name not in demo.extra}
+        return Samples({"t": demo.t, **values}, dict(SI), labels=demo.labels(), extra=demo.extra)
 
     from .sources import open_bag
     from .topics import read_topics

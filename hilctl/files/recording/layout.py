@@ -1,167 +1,143 @@
-"""The bytes of one sample.
+"""Which ROS message carries each channel, and a chunk of such messages as one numpy array.
 
-A sample is one MCAP message record for each topic. Every record of a topic has the same size and
-differs only in its stamp and its numbers, so a chunk of samples is a numpy array of one dtype.
+All records of a topic have the same size, and differ only in their stamps and numbers. So `rosbags` and
+`mcap` encode one of them, and numpy fills in copies of it. Encoding each is ten times slower to write and
+fifty times slower to read, as `benchmarks/file_io.py` shows.
 """
 
-import struct
-from dataclasses import dataclass
+from collections.abc import Mapping
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from mcap import records
+from mcap.data_stream import RecordBuilder
 from numpy.typing import NDArray
 
-VERSION = 1
+from hilctl.trajectory import CHANNELS, Array
+
+if TYPE_CHECKING:
+    from rosbags.typesys.store import Typestore
+
+VERSION = 2
 LIBRARY = "hilctl recording "
 """The MCAP header's `library` is this, then the version."""
 MAGIC = b"\x89MCAP0\r\n"
 METADATA = "hilctl"
 TIME_ORIGIN = "hilctl.time_origin"
 """Names a metadata record: seconds to add to stamps that would not have fitted a ROS time."""
-FRAME = "base"
-CHUNK_SAMPLES = 4096
-MAX_JOINTS = 64
-
-_DEFINITIONS = {
-    "builtin_interfaces/Time": "int32 sec\nuint32 nanosec",
-    "std_msgs/Header": "builtin_interfaces/Time stamp\nstring frame_id",
-    "geometry_msgs/Point": "float64 x\nfloat64 y\nfloat64 z",
-    "geometry_msgs/Vector3": "float64 x\nfloat64 y\nfloat64 z",
-    "geometry_msgs/Quaternion": "float64 x 0\nfloat64 y 0\nfloat64 z 0\nfloat64 w 1",
-    "geometry_msgs/Pose": "geometry_msgs/Point position\ngeometry_msgs/Quaternion orientation",
-    "geometry_msgs/Wrench": "geometry_msgs/Vector3 force\ngeometry_msgs/Vector3 torque",
-    "geometry_msgs/PoseStamped": "std_msgs/Header header\ngeometry_msgs/Pose pose",
-    "geometry_msgs/PointStamped": "std_msgs/Header header\ngeometry_msgs/Point point",
-    "geometry_msgs/WrenchStamped": "std_msgs/Header header\ngeometry_msgs/Wrench wrench",
-    "sensor_msgs/JointState": (
-        "std_msgs/Header header\nstring[] name\nfloat64[] position\nfloat64[] velocity\nfloat64[] effort"
-    ),
-}
+FURTHER = "/channels/"
+"""The topic of a further channel is this, then its name."""
 
 
-@dataclass(frozen=True)
-class Topic:
-    id: int
+class Topic(NamedTuple):
     name: str
     kind: str
     """The ROS message type, without its `/msg`."""
 
     @property
-    def schema(self) -> str:
-        """The type's definition, followed by those of the types that it uses."""
-        kinds = [self.kind]
-        for kind in kinds:
-            kinds += [word for word in dict.fromkeys(_DEFINITIONS[kind].split()) if "/" in word]
-        used = (f"{'=' * 80}\nMSG: {kind}\n{_DEFINITIONS[kind]}\n" for kind in kinds[1:])
-        return f"{_DEFINITIONS[self.kind]}\n{''.join(used)}"
+    def type(self) -> str:
+        return self.kind.replace("/", "/msg/")
+
+    def channels(self, numbers: Array) -> dict[str, Array]:
+        """Views of its messages' numbers, by channel."""
+        if self == POSE:
+            return {"position": numbers[:, :3], "quat_xyzw": numbers[:, 3:]}
+        name = self.name.removeprefix(FURTHER) if self.name.startswith(FURTHER) else _CHANNEL_OF[self]
+        return {name: numbers[:, 0] if self == GRIPPER or self.kind == _SCALAR else numbers}
 
 
-POSE = Topic(1, "/tool/pose", "geometry_msgs/PoseStamped")
-POINT = Topic(2, "/tool/point", "geometry_msgs/PointStamped")
-JOINTS = Topic(3, "/joint_states", "sensor_msgs/JointState")
-GRIPPER = Topic(4, "/gripper/width", "sensor_msgs/JointState")
-WRENCH = Topic(5, "/tool/wrench", "geometry_msgs/WrenchStamped")
-TOPICS = {topic.id: topic for topic in (POSE, POINT, JOINTS, GRIPPER, WRENCH)}
+POSE = Topic("/tool/pose", "geometry_msgs/PoseStamped")
+POINT = Topic("/tool/point", "geometry_msgs/PointStamped")
+JOINTS = Topic("/joint_states", "sensor_msgs/JointState")
+GRIPPER = Topic("/gripper/width", "sensor_msgs/JointState")
+WRENCH = Topic("/tool/wrench", "geometry_msgs/WrenchStamped")
+_CHANNEL_OF = {POINT: "position", JOINTS: "joints", GRIPPER: "gripper", WRENCH: "wrench"}
+_SCALAR, _VECTOR = "std_msgs/Float64", "std_msgs/Float64MultiArray"
 
-RECORD_HEAD = struct.Struct("<BQ")
-"""Every MCAP record starts with an opcode and the length of the rest."""
-_MESSAGE_HEAD = struct.Struct("<BQHIQQ")
-_CDR = b"\0\1\0\0"  # little-endian; alignment counts from its end
-_STAMP_AT = _MESSAGE_HEAD.size + len(_CDR)
+# What stands for each field in the record that is copied. None can occur in a frame's name.
+_MARKS: dict[str, Any] = {
+    "sequence": np.uint32(0xF1F8F9FA),
+    "log_time": np.uint64(0xF2F8F9FAFBFCFDFE),
+    "publish_time": np.uint64(0xF3F8F9FAFBFCFDFE),
+    "sec": np.int32(0x74F9FAF8),
+    "nanosec": np.uint32(0x35FAF8F9),
+    "values": np.float64(np.pi),
+}
 
 
-@dataclass(frozen=True)
-class Layout:
-    dtype: np.dtype[Any]
-    """A field for each topic, by name: sequence, log_time, publish_time, sec, nanosec and values."""
-    blank: bytes
-
-    def empty(self, samples: int) -> NDArray[Any]:
-        return np.frombuffer(bytearray(self.blank) * samples, self.dtype)
+def topics_of(channels: Mapping[str, Array]) -> dict[Topic, int]:
+    """The topics that carry these channels, each with its count of numbers."""
+    topics = {POSE: 7} if "quat_xyzw" in channels else {}
+    for topic, name in _CHANNEL_OF.items():
+        if name in channels and not (topic == POINT and topics):
+            topics[topic] = channels[name][0].size
+    for name, values in channels.items():
+        if name not in CHANNELS:
+            topics[Topic(FURTHER + name, _SCALAR if values.ndim == 1 else _VECTOR)] = values[0].size
+    return topics
 
 
 @cache
-def layout(widths: tuple[tuple[str, int], ...]) -> Layout:
-    """The layout of samples that have these channels, each with so many numbers."""
-    records = [(topic, *_record(topic, count)) for topic, count in topics_of(dict(widths))]
-    return Layout(
-        np.dtype([(topic.name, dtype) for topic, dtype, _ in records]),
-        b"".join(blank for _, _, blank in records),
-    )
-
-
-def topics_of(widths: dict[str, int]) -> list[tuple[Topic, int]]:
-    """The topics that carry these channels, each with its count of numbers."""
-    place = (POSE, 7) if "quat_xyzw" in widths else (POINT, widths.get("position", 0))
-    rest = [(JOINTS, "joints"), (GRIPPER, "gripper"), (WRENCH, "wrench")]
-    topics = [place, *((topic, widths.get(channel, 0)) for topic, channel in rest)]
-    return [(topic, count) for topic, count in topics if count]
-
-
-def channels_of(rows: NDArray[Any]) -> dict[str, NDArray[np.float64]]:
-    """Views of the numbers in `rows`, by channel."""
-    where: dict[str, dict[str, tuple[slice, slice]]] = {
-        POSE.name: {"position": np.s_[:, :3], "quat_xyzw": np.s_[:, 3:]},
-        POINT.name: {"position": np.s_[:, :]},
-        JOINTS.name: {"joints": np.s_[:, :]},
-        GRIPPER.name: {"gripper": np.s_[:, :]},
-        WRENCH.name: {"wrench": np.s_[:, :]},
-    }
-    return {
-        channel: rows[topic]["values"][part]
-        for topic in rows.dtype.names or ()
-        for channel, part in where[topic].items()
-    }
-
-
-def layout_in(chunk: bytes) -> Layout:
-    """The layout of a chunk, from the records of its first sample."""
-    known = {POSE: {"position": 3, "quat_xyzw": 4}, POINT: {"position": 3}, WRENCH: {"wrench": 6}}
-    known[GRIPPER] = {"gripper": 1}
-    widths: dict[str, int] = {}
-    at, previous = 0, 0
-    while at < len(chunk):
-        _, length, channel, *_ = _MESSAGE_HEAD.unpack_from(chunk, at)
-        if channel <= previous:
-            break
-        if TOPICS[channel] is JOINTS:
-            names_at = at + _STAMP_AT + len(_header())
-            widths["joints"] = min(struct.unpack_from("<I", chunk, names_at)[0], MAX_JOINTS)
-        else:
-            widths |= known[TOPICS[channel]]
-        at, previous = at + RECORD_HEAD.size + length, channel
-    return layout(tuple(widths.items()))
-
-
-def _record(topic: Topic, count: int) -> tuple[np.dtype[Any], bytes]:
-    before, after = _header(), b""
-    if topic in (JOINTS, GRIPPER):
-        names = ["width"] if topic is GRIPPER else [f"q{i + 1}" for i in range(count)]
-        before += struct.pack("<I", count) + b"".join(map(_string, names)) + struct.pack("<I", count)
-        after = bytes(8)  # no velocities, no efforts
-    before = _padded(before, 8)
-    body = _CDR + before + bytes(8 * count) + after
-    length = _MESSAGE_HEAD.size - RECORD_HEAD.size + len(body)
-    blank = _MESSAGE_HEAD.pack(0x05, length, topic.id, 0, 0, 0) + body
-    dtype = np.dtype(
-        {
-            "names": ["sequence", "log_time", "publish_time", "sec", "nanosec", "values"],
-            "formats": ["<u4", "<u8", "<u8", "<i4", "<u4", ("<f8", (count,))],
-            "offsets": [11, 15, 23, _STAMP_AT, _STAMP_AT + 4, _STAMP_AT + len(before)],
-            "itemsize": len(blank),
+def blank_sample(topics: tuple[tuple[int, Topic, int], ...], frame: str) -> NDArray[Any]:
+    """One record for each (id, topic, count of numbers), as a structured array with a field for each."""
+    fields, whole = [], b""
+    for id, topic, count in topics:
+        marks = _MARKS | {"values": np.full(count, _MARKS["values"])}
+        data = bytes(typestore().serialize_cdr(_message(topic, frame, marks), topic.type))
+        times = {name: int(marks[name]) for name in ("sequence", "log_time", "publish_time")}
+        record = encode(records.Message(channel_id=id, data=data, **times))
+        found = {name: mark for name, mark in marks.items() if mark.tobytes() in record}
+        places = {
+            "names": list(found),
+            "formats": [(mark.dtype, mark.shape) for mark in found.values()],
+            "offsets": [record.index(mark.tobytes()) for mark in found.values()],
+            "itemsize": len(record),
         }
-    )
-    return dtype, blank
+        fields.append((topic.name, places))
+        whole += record
+    return np.frombuffer(whole, fields)
 
 
-def _header() -> bytes:
-    return bytes(8) + _string(FRAME)
+def describe(topic: Topic, data: bytes) -> tuple[int, str]:
+    """How many numbers a message has, and its frame if it has one."""
+    message: Any = typestore().deserialize_cdr(data, topic.type)
+    if topic.name.startswith(FURTHER):
+        return np.size(message.data), ""
+    return {POSE: 7, POINT: 3, WRENCH: 6}.get(topic) or len(message.position), message.header.frame_id
 
 
-def _string(text: str) -> bytes:
-    return _padded(struct.pack("<I", len(text) + 1) + text.encode() + b"\0", 4)
+def encode(*items: records.McapRecord) -> bytes:
+    builder = RecordBuilder()
+    for item in items:
+        item.write(builder)
+    return bytes(builder.end())
 
 
-def _padded(data: bytes, multiple: int) -> bytes:
-    return data + bytes(-len(data) % multiple)
+@cache
+def typestore() -> "Typestore":
+    from rosbags.typesys import Stores, get_typestore  # slow to load, and `hilctl list` needs none
+
+    return get_typestore(Stores.ROS2_HUMBLE)
+
+
+def _message(topic: Topic, frame: str, marks: dict[str, Any]) -> object:
+    def new(kind: str, *fields: Any) -> object:
+        return typestore().types[kind.replace("/", "/msg/")](*fields)
+
+    x, none = marks["values"], np.empty(0)
+    header = new("std_msgs/Header", new("builtin_interfaces/Time", marks["sec"], marks["nanosec"]), frame)
+    if topic.kind == _SCALAR:
+        return new(_SCALAR, x[0])
+    if topic.kind == _VECTOR:
+        return new(_VECTOR, new("std_msgs/MultiArrayLayout", [], 0), x)
+    if topic in (JOINTS, GRIPPER):
+        names = ["width"] if topic == GRIPPER else [f"q{i + 1}" for i in range(len(x))]
+        return new(topic.kind, header, names, x, none, none)
+    if topic == WRENCH:
+        parts = (new("geometry_msgs/Vector3", *part) for part in (x[:3], x[3:]))
+        return new(topic.kind, header, new("geometry_msgs/Wrench", *parts))
+    place = new("geometry_msgs/Point", *x[:3])
+    if topic == POSE:
+        place = new("geometry_msgs/Pose", place, new("geometry_msgs/Quaternion", *x[3:]))
+    return new(topic.kind, header, place)

@@ -88,7 +88,7 @@ def read_table(table: Sheet | Numbers, options: ReadOptions, stated: dict[str, s
         samples.units["t"] = "s"
     if (is_blank := np.isnan(numbers).all(axis=1)).any() and stamps:  # a row of dashes is no sample
         samples.values = {name: channel[~is_blank] for name, channel in samples.values.items()}
-    samples.notes += left_out(candidates, left)
+    samples.notes += left_out(candidates, [h for h in left if table.names[h.column] != SKIP])
     return samples
 
 

@@ -9,7 +9,7 @@ from hilctl.errors import InputError
 
 from ..export import TUM_COLUMNS
 from ..joints import arm_joints, finger_joints
-from ..labels import find_labels, without_labels
+from ..labels import find_labels, read_further, without_labels
 from ..limits import MAX_COLUMNS, check_bytes
 from ..options import ReadOptions
 from ..units import UNITS, Samples
@@ -41,6 +41,7 @@ def read_text(path: Path, options: ReadOptions) -> Samples:
         sheet = replace(sheet, names=TUM_COLUMNS)
     samples = read_table(sheet, options, facts)
     samples.labels = find_labels(lines[: sheet.skip])
+    samples.extra = read_further(split(lines[sheet.top], sheet.delimiter), sheet.read)
     if sheet.names == TUM_COLUMNS and sheet.delimiter == " " and "length_unit" not in facts:
         samples.is_metric = is_named or path.suffix.lower() == ".tum"
     return samples
