@@ -12,7 +12,7 @@ from movement_primitives.dmp import CartesianDMP
 from scipy.spatial.transform import Rotation, Slerp
 
 from hilctl import DMP, PMDS, Trajectory, read_demo
-from hilctl.models.preparation import prepare
+from hilctl.models.fitting.preparation import prepare
 from hilctl.models.tables import angles, resample
 
 

@@ -21,7 +21,7 @@ from stopwatch import seconds
 from hilctl import Trajectory, read_demo, write_demo
 from hilctl.messages.arm import ArmState
 from hilctl.teach.library import Library
-from hilctl.teach.stream_writer import StreamWriter
+from hilctl.teach.recording.stream_writer import StreamWriter
 
 TARGET = 3.0
 """Import takes less than this many times `numpy.loadtxt`."""

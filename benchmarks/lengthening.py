@@ -3,7 +3,7 @@
 import numpy as np
 
 import hilctl
-from hilctl.models.preparation import prepare
+from hilctl.models.fitting.preparation import prepare
 from hilctl.models.tables import resample
 
 

@@ -7,6 +7,7 @@ from hilctl import models
 from hilctl.errors import InputError
 from hilctl.link import Progress
 from hilctl.messages.teach import Learn, Learned
+from hilctl.models.grips import LEAST_CHANGE
 from hilctl.trajectory import Trajectory
 
 from .librarian import without_filler
@@ -19,6 +20,7 @@ _SCORED_RATE = 200
 
 
 def learn(library: Library, request: Learn, progress: Progress) -> Learned:
+    """Fit a model, store it as the next version, and measure it: in m, or in rad for joints."""
     if not 1 <= len(request.demos) <= MAX_DEMOS:
         raise InputError(f"give 1 to {MAX_DEMOS} demonstrations to learn from, not {len(request.demos)}")
     refs = [library.demo_ref(ref) for ref in request.demos]
@@ -78,9 +80,8 @@ def _part_to_learn(demo: Trajectory, request: Learn) -> tuple[Trajectory, list[s
 
 
 def _grips(demo: Trajectory) -> bool:
-    return demo.gripper is not None and bool(
-        np.fmax.reduce(demo.gripper) - np.fmin.reduce(demo.gripper) > 0.004
-    )
+    widths = demo.gripper
+    return widths is not None and bool(np.fmax.reduce(widths) - np.fmin.reduce(widths) > LEAST_CHANGE)
 
 
 def _thinned(demo: Trajectory) -> Trajectory:

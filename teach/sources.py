@@ -18,7 +18,7 @@ from hilctl.messages import Quaternion, Triple
 from hilctl.messages.arm import ArmState
 from hilctl.messages.control import Status
 from hilctl.messages.trackers import Body, Poses
-from hilctl.models.preparation import LONGEST_GAP
+from hilctl.models.fitting.preparation import LONGEST_GAP
 from hilctl.trajectory import Array
 
 from .sightings import BodyName

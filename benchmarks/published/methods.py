@@ -8,7 +8,7 @@ import numpy as np
 
 from hilctl import DMP, PMDS
 from hilctl.geometry.lie import exp, rotate, turn_between
-from hilctl.models.state import LEVER
+from hilctl.models.metric import LEVER
 
 GAIN = 3.0
 SCALE = np.repeat([1, LEVER], 3)

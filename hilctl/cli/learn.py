@@ -21,7 +21,7 @@ PART, CONTACT, FIT = (Group.create_ordered(title) for title in ("Which part", "I
 
 @Parameter(name="*", group=FIT)
 @dataclass(kw_only=True)
-class Fit:
+class FitOptions:
     space: Literal["pose", "joint"] | None = None
     """Learn the tool's pose or the joints. By default the pose, if the demonstration has it."""
     gain: float | None = None
@@ -57,7 +57,7 @@ def learn(
     yield_force: Annotated[float | None, Parameter(group=CONTACT)] = None,
     press: Annotated[float | None, Parameter(group=CONTACT)] = None,
     check_grasp: Annotated[bool, Parameter(negative="--no-check-grasp", group=CONTACT)] = True,
-    fit: Fit | None = None,
+    fit: FitOptions | None = None,
     option: Annotated[list[str] | None, Parameter(metavar="NAME=VALUE", group=FIT)] = None,
 ) -> None:
     """Fit a model to a demonstration, and report how close it is.
@@ -88,7 +88,7 @@ def learn(
     option
         An option of a plug-in's own. The value is JSON, or else text. Give it once for each.
     """
-    options = {key: value for key, value in asdict(fit or Fit()).items() if value is not None}
+    options = {key: value for key, value in asdict(fit or FitOptions()).items() if value is not None}
     options |= dict(map(_named_value, option or []))
     with open_library() as library, progress("learning") as report:
         learned = library.learn(

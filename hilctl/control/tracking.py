@@ -19,9 +19,9 @@ from hilctl.geometry.lie import (
     vector_at,
 )
 from hilctl.geometry.linalg import copy
-from hilctl.models.offsets import catch_up, lag
-from hilctl.models.state import LEVER
-from hilctl.models.steering import steer
+from hilctl.models.execution.offsets import catch_up, lag
+from hilctl.models.execution.steering import steer
+from hilctl.models.metric import LEVER
 from hilctl.runtime.compiled import Boxed, Record, kernel, layout
 from hilctl.trajectory import Array
 

@@ -4,13 +4,13 @@ import numpy as np
 
 from hilctl.messages.options import Sphere
 from hilctl.models.dmp import DMP
+from hilctl.models.execution.run import Run
+from hilctl.models.fitting.preparation import trim_idle
 from hilctl.models.kinds import fit, load_model, model_from_bytes
-from hilctl.models.model import Errors, Model
+from hilctl.models.model import Model, Residuals
 from hilctl.models.moves import joint_move
 from hilctl.models.pmds import PMDS
-from hilctl.models.preparation import trim_idle
 from hilctl.models.rhythmic import RhythmicDMP
-from hilctl.models.run import Run
 from hilctl.models.sequences import sequence
 from hilctl.models.settings import Skill
 from hilctl.models.similarity import same_motion
@@ -18,8 +18,8 @@ from hilctl.models.similarity import same_motion
 __all__ = [
     "DMP",
     "PMDS",
-    "Errors",
     "Model",
+    "Residuals",
     "RhythmicDMP",
     "Run",
     "Skill",

@@ -7,24 +7,40 @@ import numpy as np
 from scipy.interpolate import BSpline
 
 from hilctl.errors import InputError
-from hilctl.models import checks, classic, tables
-from hilctl.models.alignment import Demos, combine
+from hilctl.models import checks, tables
+from hilctl.models.fitting import classic
+from hilctl.models.fitting.alignment import Demos, combine
+from hilctl.models.fitting.preparation import PreparedDemo
+from hilctl.models.fitting.splines import SplineFit, clamped, condensed
+from hilctl.models.fitting.spring import CLOSEST, METHODS, fewest, force
 from hilctl.models.model import Model
-from hilctl.models.preparation import Samples
-from hilctl.models.settings import Law
-from hilctl.models.splines import SplineFit, clamped, condensed
-from hilctl.models.spring import METHODS, fewest, force
+from hilctl.models.settings import LawParameters
 from hilctl.trajectory import Array
 
-_CLOSEST = 0.05  # s between weights, at which the choice by tolerance gives up
 _RESPACINGS = 3
 
 
-class DMP(Model):
-    """A spring to the goal, shaped by a learned force. It bends to any start and goal."""
+class SpringModel(Model):
+    """τ²ÿ = α (β (g − y) − τẏ) + f, with α = 25 and β = α / 4. The force f is a sum of basis functions."""
+
+    starts_anywhere = True
+
+    @property
+    def weights(self) -> Array:
+        """w, as (basis functions, coordinates)."""
+        return self.parameters["weights"]
+
+
+class DMP(SpringModel):
+    """A spring to the goal, shaped by a learned force. It bends to any start and goal.
+
+        τ²ÿ = α (β (g − y) − τẏ) + Σ wᵢ ψᵢ(s)
+
+    y is the tool's position (m) and quaternion, or the joints (rad). g is its goal, τ the duration, and
+    s the phase (s). After Ijspeert and others (2013), with B-splines for the basis unless `method` is "lwr".
+    """
 
     kind = "dmp"
-    starts_anywhere = True
 
     @classmethod
     def fit(
@@ -54,7 +70,7 @@ class DMP(Model):
         """
         checks.choice("method", method, METHODS)
         samples = combine(demos, space)
-        law = Law(checks.number("the gain", gain, 0.001, 1000), None, bool(coupling), scaling)
+        law = LawParameters(gain, None, bool(coupling), scaling)
         if law.scaling == "rotate" and samples.space == "joint":
             raise InputError('joints cannot be rotated as a shape; use scaling "blend" or "talk"')
         if weights is not None:
@@ -72,19 +88,14 @@ class DMP(Model):
         table = tables.tabulate(path, phases, samples.space == "joint")
         return cls._learned(table, samples, demos, law, False, **parameters)
 
-    @property
-    def weights(self) -> Array:
-        """(weights, coordinates)."""
-        return self.parameters["weights"]
-
     def forcing(self, phases: Array) -> Array:
-        """f at these phases, for each coordinate. It is zero from the end on."""
+        """f at these phases (s), for each coordinate and in its unit. It is zero from the end on."""
         path, phases = tables.curve(self.table, self.duration), np.asarray(phases, float)
         f = force(path, phases, self.table[-1, : self.size], self.duration)
         return np.where((phases < self.duration)[..., None], f, 0.0)
 
 
-def _fit_path(samples: Samples, weights: int | None, tolerance: float) -> BSpline:
+def _fit_path(samples: PreparedDemo, weights: int | None, tolerance: float) -> BSpline:
     """Least squares on the positions, from the first sample to rest at the last.
 
     Each basis function of the force is the one to which the spring answers with a B-spline, so the
@@ -94,7 +105,7 @@ def _fit_path(samples: Samples, weights: int | None, tolerance: float) -> BSplin
     duration, usual_step = samples.duration, float(np.median(np.diff(t)))
     ends = {0: values[0], -2: values[-1], -1: values[-1]}
     shares = np.gradient(t) / duration
-    closest = max(_CLOSEST * min(1.0, duration / 2), 2 * usual_step)
+    closest = max(CLOSEST * min(1.0, duration / 2), 2 * usual_step)
 
     def attempt(count: int) -> tuple[BSpline, float]:
         breaks, fits = np.linspace(0, duration, count + 1), []

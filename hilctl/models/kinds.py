@@ -7,8 +7,8 @@ from typing import Any
 
 from hilctl.errors import HilctlError, InputError
 from hilctl.models import checks, storage
-from hilctl.models.alignment import Demos
 from hilctl.models.dmp import DMP
+from hilctl.models.fitting.alignment import Demos
 from hilctl.models.model import Model
 from hilctl.models.pmds import PMDS
 from hilctl.models.rhythmic import RhythmicDMP

@@ -1,15 +1,12 @@
-"""What every model is: a table of its path, and the settings of the law that follows it."""
+"""What every model can do: start a run, be rolled out, be measured against a demonstration, and be saved."""
 
 from __future__ import annotations
 
-import copy
 import math
 from dataclasses import replace
-from functools import cached_property
 from os import PathLike
-from typing import Any, Literal, NamedTuple, Self, Unpack
+from typing import NamedTuple, Self, Unpack
 
-import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -18,15 +15,16 @@ from hilctl.files.atomic import write_atomically
 from hilctl.geometry.poses import PoseLike
 from hilctl.messages.options import RunOptions
 from hilctl.models import checks, storage, tables
-from hilctl.models.alignment import Demos
-from hilctl.models.cycles import loop_table
-from hilctl.models.playback import follow
-from hilctl.models.preparation import Samples, prepare
-from hilctl.models.provenance import Provenance, of_demos
-from hilctl.models.run import MOST_STEPS, Run
-from hilctl.models.settings import Law, Skill
-from hilctl.models.splines import smoothed
-from hilctl.models.starting import begin
+from hilctl.models.execution.playback import follow
+from hilctl.models.execution.run import MOST_STEPS, Run
+from hilctl.models.execution.starting import begin
+from hilctl.models.fitting.alignment import Demos
+from hilctl.models.fitting.cycles import loop_table
+from hilctl.models.fitting.preparation import PreparedDemo, prepare
+from hilctl.models.fitting.splines import smoothed
+from hilctl.models.provenance import of_demos
+from hilctl.models.settings import LawParameters
+from hilctl.models.tabulated import TabulatedPath
 from hilctl.options import checked, shows
 from hilctl.trajectory import Array, Trajectory
 
@@ -34,7 +32,7 @@ _SETTLING = 60.0  # s that a rollout waits for a far start to converge
 _MOST_SOUGHT = 3000  # samples whose nearest point is sought
 
 
-class Errors(NamedTuple):
+class Residuals(NamedTuple):
     """How far a model is from a demonstration at its samples, in m and rad; 0 for what it lacks."""
 
     position_rms: float = 0.0
@@ -45,90 +43,8 @@ class Errors(NamedTuple):
     joint_worst: float = 0.0
 
 
-class Model:
-    """A motion that can be run, rolled out and saved.
-
-    Attributes:
-        duration: in s; one period if the motion repeats.
-        table: the coordinates and their derivatives at even steps of the phase.
-        carried: the demonstration's other channels at the same phases.
-        parameters: what the fit found, such as a DMP's weights.
-        provenance: the frame and the arm that it was taught in.
-    """
-
-    kind: str = "path"
-    starts_anywhere: bool = False
-    """Whether a start off the path bends the path, as in a DMP, or is drawn to it, as in a PMDS."""
-
-    def __init__(
-        self,
-        table: Array,
-        duration: float,
-        *,
-        space: Literal["pose", "position", "joint"],
-        periodic: bool = False,
-        law: Law | None = None,
-        skill: Skill | None = None,
-        carried: dict[str, Array] | None = None,
-        parameters: dict[str, Array] | None = None,
-        provenance: Provenance | None = None,
-    ) -> None:
-        self.table = np.require(table, float, ["C", "A", "W"])
-        self.duration = float(duration)
-        self.space = space
-        self.periodic = periodic
-        self.law = law or Law()
-        self.skill = skill or Skill()
-        self.carried = carried or {}
-        self.parameters = parameters or {}
-        self.provenance = provenance or Provenance()
-        self.size = self.table.shape[1] // 2
-        self.weight = self.law.metric(self.size if self.joint_space else 0)
-
-    @property
-    def relative_to(self) -> str | None:
-        """The tracked body in whose frame the path lies, and in which a cell runs it; None for the base."""
-        return self.provenance.relative_to
-
-    @property
-    def arm(self) -> str | None:
-        """The arm model that it was taught on, if that is known. In joint space it runs on no other."""
-        return self.provenance.arm
-
-    @property
-    def joint_space(self) -> bool:
-        return self.space == "joint"
-
-    @property
-    def has_orientation(self) -> bool:
-        return self.space == "pose"
-
-    @property
-    def phases(self) -> Array:
-        """The phase of each row of the table."""
-        return np.linspace(0, self.duration, len(self.table))
-
-    @property
-    def path(self) -> Trajectory:
-        """The learned path, with the demonstration's other channels at the same phases."""
-        return self._trajectory(self.phases, self.table[:, : self.size].copy(), self.carried)
-
-    @cached_property
-    def mean_speed(self) -> float:
-        """In m/s, with turns counted by the weight W."""
-        rates = self.table[:, self.size :]
-        weight = self.weight if self.joint_space else np.r_[self.weight[:3], [4 * self.weight[3:].mean()] * 4]
-        return float(np.sqrt((rates * rates) @ weight).mean())
-
-    @cached_property
-    def pivot(self) -> Array:
-        """The coordinates of the goal or, if the motion repeats, of its centre."""
-        rows = self.table[:-1] if self.periodic else self.table[-1:]
-        pivot: Array = rows[:, : self.size].mean(axis=0)
-        if not self.joint_space:
-            length = np.linalg.norm(pivot[3:])
-            pivot[3:] = pivot[3:] / length if length > 0.1 else rows[0, 3:7]
-        return pivot
+class Model(TabulatedPath):
+    """A motion that can be run, rolled out and saved. Each kind of model adds a `fit` to it."""
 
     @shows(RunOptions)
     def start(self, pose: PoseLike | None = None, **options: Unpack[RunOptions]) -> Run:
@@ -146,7 +62,8 @@ class Model:
     ) -> Trajectory:
         """What an ideal follower does, to the end or for `seconds`.
 
-        A repeating motion makes one cycle unless `cycles` or `seconds` is given.
+        A repeating motion makes one cycle unless `cycles` or `seconds` is given. The samples are `dt`
+        seconds apart. They are in the model's own frame or, if `frame` is given, in the base frame.
         """
         if self.periodic and seconds is None and options.get("cycles") is None:
             options["cycles"] = 1
@@ -184,11 +101,11 @@ class Model:
             raise InputError(f"the path of {cls.__name__} would not do as a demonstration: {error}") from None
         if not np.isfinite(path.joints if path.position is None else path.position).all():  # type: ignore[arg-type]
             raise InputError(f"the path of {cls.__name__} holds NaN")
-        model = cls._through(samples, demos, Law(checks.number("the gain", gain, 0.001, 1000)), repeat)
+        model = cls._through(samples, demos, LawParameters(gain), repeat)
         model.parameters = {name: np.array(values, float) for name, values in (parameters or {}).items()}
         return model
 
-    def error(self, demo: Trajectory) -> Errors:
+    def error(self, demo: Trajectory) -> Residuals:
         """The distance from each sample of `demo` to the model at the same time since the start.
 
         A repeating motion keeps its own time, so there it is the distance to the nearest point.
@@ -209,28 +126,11 @@ class Model:
                 phases[i] = run.phase
         mine = tables.curve(self.table, self.duration)(np.minimum(phases, self.duration))
         if self.joint_space:
-            return Errors(0, 0, 0, 0, *_rms_and_worst(abs(mine - samples.values).max(axis=1)))
+            return Residuals(0, 0, 0, 0, *_rms_and_worst(abs(mine - samples.values).max(axis=1)))
         position = _rms_and_worst(np.linalg.norm(mine[:, :3] - samples.values[:, :3], axis=1))
         if self.space != "pose" or samples.space != "pose":
-            return Errors(*position)
-        return Errors(*position, *_rms_and_worst(tables.angles(mine[:, 3:], samples.values[:, 3:])))
-
-    def with_skill(self, skill: Skill | None = None, **changes: float) -> Self:
-        """A copy with another `stiffness`, `yield_force`, `press` or `check_grasp`."""
-        for name in changes:
-            checks.choice("the skill's setting", name, Skill.__struct_fields__)
-        settings = msgspec.structs.asdict(skill or self.skill) | changes
-        numbers: dict[str, Any] = {k: checks.number(k, v, -math.inf, math.inf) for k, v in settings.items()}
-        return self._changed(skill=Skill(**numbers | {"check_grasp": bool(settings["check_grasp"])}))
-
-    def with_orientation(self, quat_xyzw: ArrayLike) -> Self:
-        """A copy that keeps this one orientation all the way."""
-        if self.joint_space:
-            raise InputError("a joint-space model has no orientation to set")
-        quaternion = checks.vector("the orientation", quat_xyzw, 4)
-        table = self.table.copy()
-        table[:, 3:7], table[:, 10:] = checks.point("the orientation", np.r_[0, 0, 0, quaternion])[3:], 0
-        return self._changed(table=table, space="pose")
+            return Residuals(*position)
+        return Residuals(*position, *_rms_and_worst(tables.angles(mine[:, 3:], samples.values[:, 3:])))
 
     def repeated(self, cycles: int) -> Model:
         """A repeating motion as one that makes this many cycles, from rest to rest."""
@@ -251,9 +151,11 @@ class Model:
         )
 
     def to_bytes(self) -> bytes:
+        """The content of the model's file, which `model_from_bytes` reads."""
         return storage.encode(self)
 
     def save(self, path: str | PathLike[str]) -> None:
+        """Write the model's file, which `load_model` reads. An old file is replaced whole or not at all."""
         write_atomically(path, self.to_bytes())
 
     def __repr__(self) -> str:
@@ -262,7 +164,12 @@ class Model:
 
     @classmethod
     def _through(
-        cls, samples: Samples, demos: Demos, law: Law, periodic: bool, smoothing: float | None = None
+        cls,
+        samples: PreparedDemo,
+        demos: Demos,
+        law: LawParameters,
+        periodic: bool,
+        smoothing: float | None = None,
     ) -> Self:
         phases, joint_space = tables.grid(samples.duration), samples.space == "joint"
         if periodic:
@@ -275,9 +182,9 @@ class Model:
     def _learned(
         cls,
         table: Array,
-        samples: Samples,
+        samples: PreparedDemo,
         demos: Demos,
-        law: Law,
+        law: LawParameters,
         periodic: bool = False,
         **parameters: Array,
     ) -> Self:
@@ -309,20 +216,6 @@ class Model:
                 "Give `seconds` to see what it does"
             )
         return phases[:rows] % self.duration if self.periodic else phases[:rows], path[:rows]
-
-    def _changed(self, **attributes: Any) -> Self:
-        model = copy.copy(self)
-        vars(model).pop("pivot", None)
-        vars(model).update(attributes)
-        return model
-
-    def _trajectory(
-        self, t: Array, path: Array, others: dict[str, Array], turned: bool = False
-    ) -> Trajectory:
-        own = {"joints": path} if self.joint_space else {"position": path[:, :3]}
-        if not self.joint_space and (self.has_orientation or turned):
-            own["quat_xyzw"] = path[:, 3:]
-        return Trajectory.of(t, own | others, {"relative_to": self.relative_to, "arm": self.arm})
 
 
 def _rms_and_worst(errors: Array) -> tuple[float, float]:

@@ -6,20 +6,20 @@ from scipy.interpolate import CubicSpline
 
 from hilctl.errors import InputError
 from hilctl.models import checks, tables
+from hilctl.models.fitting.preparation import LONGEST
 from hilctl.models.model import Model
-from hilctl.models.preparation import LONGEST
-from hilctl.models.state import MOST_JOINTS
+from hilctl.models.tables import MOST_JOINTS
 
 
 def joint_move(waypoints: ArrayLike, duration: float) -> Model:
-    """From rest to rest through (n, joints) `waypoints`, with minimum-jerk timing."""
+    """From rest to rest through (n, joints) `waypoints` in rad, in `duration` s of minimum jerk."""
     duration = checks.number("the duration", duration, 1e-3, LONGEST)
     points = np.array(waypoints, dtype=float)
     if points.ndim != 2 or len(points) < 2 or not 1 <= points.shape[1] <= MOST_JOINTS:
         raise InputError(f"the waypoints have shape {points.shape}; give two or more rows of joints")
     if not np.isfinite(points).all():
         raise InputError("the waypoints hold NaN or infinity")
-    travelled = np.r_[0, np.cumsum(np.linalg.norm(np.diff(points, axis=0), axis=1))]
+    travelled = tables.arc_length(points)
     apart = np.r_[np.diff(travelled) > 1e-9, True]
     if apart.sum() < 2:
         shape = CubicSpline([0, 1], points[[0, -1]])

@@ -4,13 +4,20 @@ from collections.abc import Sequence
 from typing import Self
 
 from hilctl.models import checks
-from hilctl.models.alignment import Demos, combine
+from hilctl.models.fitting.alignment import Demos, combine
 from hilctl.models.model import Model
-from hilctl.models.settings import Law
+from hilctl.models.settings import LawParameters
 
 
 class PMDS(Model):
-    """Follows the demonstrated path itself. Its phase goes wherever the real motion goes, even backward."""
+    """Follows the demonstrated path itself. Its phase goes wherever the real motion goes, even backward.
+
+        ṡ = ⟨m, V⟩ / ⟨m, m⟩,    u = m + k e⊥
+
+    m is the path's twist for each second of the phase s, V the realised twist and u the desired one. e⊥ is
+    the part of the error that lies across the path. Inner products use W. `docs/models.md` has the terms
+    that carry this law through pauses and far starts.
+    """
 
     kind = "pmds"
 
@@ -38,6 +45,6 @@ class PMDS(Model):
         if weight is not None:
             axes = samples.values.shape[1] if samples.space == "joint" else 6
             weight = tuple(checks.vector("the weight", weight, axes).tolist())
-        law = Law(checks.number("the gain", gain, 0.001, 1000), weight)
+        law = LawParameters(gain, weight)
         smoothing = None if smoothing is None else checks.number("smoothing", smoothing, 0.005, 0.5)
         return cls._through(samples, demos, law, bool(repeat), smoothing)

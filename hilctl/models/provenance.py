@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hilctl.errors import InputError
+from hilctl.models.tables import arc_length
 from hilctl.trajectory import Array, Trajectory
 
 _KINEMATIC_SAMPLES = 32
@@ -58,5 +59,5 @@ def _kinematics(demo: Trajectory) -> tuple[Array, ...]:
     if len(rows) < 2:
         return ()
     # Evenly along the way and not in time, of which most may be idle.
-    travelled = np.r_[0, np.cumsum(np.linalg.norm(np.diff(rows[:, :-3], axis=0), axis=1))]
+    travelled = arc_length(rows[:, :-3])
     return (rows[np.searchsorted(travelled, np.linspace(0, travelled[-1], _KINEMATIC_SAMPLES))],)

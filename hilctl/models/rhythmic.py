@@ -8,22 +8,26 @@ from scipy.interpolate import CubicSpline
 
 from hilctl.errors import InputError
 from hilctl.models import checks, tables
-from hilctl.models.alignment import Demos, prepare_all
-from hilctl.models.cycles import closing_sign, mean_cycle
-from hilctl.models.model import Model
-from hilctl.models.settings import Law
-from hilctl.models.spring import ALPHA, BETA, METHODS, fewest
+from hilctl.models.dmp import SpringModel
+from hilctl.models.fitting.alignment import Demos, prepare_all
+from hilctl.models.fitting.cycles import closing_sign, mean_cycle
+from hilctl.models.fitting.spring import ALPHA, BETA, CLOSEST, METHODS, fewest
+from hilctl.models.settings import LawParameters
 from hilctl.trajectory import Array
 
 MOST_WEIGHTS = 400
-_CLOSEST = 0.05  # s between weights, at which the choice by tolerance gives up
 
 
-class RhythmicDMP(Model):
-    """Repeats the mean cycle of a demonstration, about a centre, until it is told to finish."""
+class RhythmicDMP(SpringModel):
+    """Repeats the mean cycle of a demonstration, about a centre, until it is told to finish.
+
+        τ²ÿ = α (β (g − y) − τẏ) + Σ wᵢ ψᵢ / Σ ψᵢ,    ψᵢ = exp(h (cos(s / τ − cᵢ) − 1))
+
+    y is the tool's position (m) and quaternion, or the joints (rad). g is its centre, s the phase (s), and
+    τ the period over 2π.
+    """
 
     kind = "rhythmic"
-    starts_anywhere = True
 
     @classmethod
     def fit(
@@ -45,7 +49,7 @@ class RhythmicDMP(Model):
             tolerance: m RMS from the mean cycle. The other options are those of `DMP.fit`.
         """
         checks.choice("method", method, METHODS)
-        law = Law(checks.number("the gain", gain, 0.001, 1000), coupling=bool(coupling))
+        law = LawParameters(gain, coupling=bool(coupling))
         tolerance = checks.number("the tolerance", tolerance, 1e-7, 1)
         period = None if period is None else checks.number("the period", period, 0.01, 3600)
         cycle = mean_cycle(prepare_all(demos, space), period)
@@ -60,17 +64,12 @@ class RhythmicDMP(Model):
             return (w, path), math.sqrt(np.mean((centre + path - shown) ** 2, axis=0) @ cycle.scale**2)
 
         if weights is None:
-            w, path = fewest(attempt, tolerance, int(np.clip(cycle.duration / _CLOSEST, 24, MOST_WEIGHTS)))
+            w, path = fewest(attempt, tolerance, int(np.clip(cycle.duration / CLOSEST, 24, MOST_WEIGHTS)))
         else:
             w, path = attempt(checks.whole("weights", weights, 3, MOST_WEIGHTS))[0]
         loop = CubicSpline(t, centre + np.vstack([path, path[:1]]), bc_type="periodic")
         table = tables.tabulate(loop, tables.grid(cycle.duration), cycle.space == "joint")
         return cls._learned(table, cycle, demos, law, periodic=True, weights=w)
-
-    @property
-    def weights(self) -> Array:
-        """(weights, coordinates)."""
-        return self.parameters["weights"]
 
 
 def _fit_cycle(shown: Array, count: int, method: str) -> tuple[Array, Array]:

@@ -10,10 +10,11 @@ from scipy.interpolate import CubicHermiteSpline, PPoly
 
 from hilctl.errors import InputError
 from hilctl.models import checks, tables
+from hilctl.models.fitting.preparation import moving_between
+from hilctl.models.metric import coordinate_scale
 from hilctl.models.model import Model
-from hilctl.models.preparation import coordinate_scale, moving_between
 from hilctl.models.provenance import shared
-from hilctl.models.settings import Law
+from hilctl.models.settings import LawParameters
 from hilctl.trajectory import Array
 
 _SPEED = 0.25  # m/s at the peak of a move across a gap
@@ -70,7 +71,7 @@ def sequence(models: Sequence[Model], blend: float = 0.5) -> Model:
         tables.tabulate(path, phases, first.joint_space),
         begins[-1],
         space=first.space,
-        law=Law(first.law.gain, first.law.weight),
+        law=LawParameters(first.law.gain, first.law.weight),
         skill=first.skill,
         carried=_carried(skills, kept, begins[::2], phases),
         provenance=shared([skill.provenance for skill in skills], "skills", first.joint_space),

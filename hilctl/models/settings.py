@@ -1,11 +1,11 @@
 """The settings that are stored with a model."""
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from hilctl.errors import InputError
 from hilctl.models import checks
-from hilctl.models.state import LEVER
+from hilctl.models.metric import LEVER
 from hilctl.trajectory import Array
 
 SCALINGS = ("blend", "talk", "rotate")
@@ -29,8 +29,8 @@ class Skill(Struct, frozen=True, forbid_unknown_fields=True):
         checks.number("press", self.press, 0, 1000)
 
 
-class Law(Struct, frozen=True, forbid_unknown_fields=True):
-    """How a run follows the path."""
+class LawParameters(Struct, frozen=True, forbid_unknown_fields=True):
+    """How a run follows the path: u = r m + k e, for the path's twist m, its rate r and the error e."""
 
     gain: float = 3.0
     """k, 1/s: how fast an error decays."""
@@ -42,7 +42,7 @@ class Law(Struct, frozen=True, forbid_unknown_fields=True):
     """How the shape meets a new start or goal."""
 
     def __post_init__(self) -> None:
-        checks.number("the gain", self.gain, 0.001, 1000)
+        structs.force_setattr(self, "gain", checks.number("the gain", self.gain, 0.001, 1000))
         checks.choice("scaling", self.scaling, SCALINGS)
 
     def metric(self, joints: int) -> Array:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from hilctl.models import tables
+from hilctl.models.metric import coordinate_scale
 from hilctl.models.model import Model
-from hilctl.models.preparation import coordinate_scale
 from hilctl.trajectory import Array
 
 _SHARE = 1 / 3  # of the smaller one's extent
@@ -34,5 +34,5 @@ def _by_length(model: Model, columns: int, first: Array) -> Array:
         points[:, 3:] *= -1
     width = model.carried.get("gripper", np.zeros(len(points)))
     points = np.column_stack([points[:, :columns], _GRIPPER_WEIGHT * (width - width[0])])
-    travelled = np.r_[0, np.cumsum(np.linalg.norm(np.diff(points, axis=0), axis=1))]
+    travelled = tables.arc_length(points)
     return tables.resample(np.linspace(0, travelled[-1], _POINTS), travelled, points)

@@ -6,23 +6,23 @@ import zlib
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal, TypeVar
 
 import msgspec
 import numpy as np
 
 from hilctl.errors import InputError
 from hilctl.models.provenance import Provenance
-from hilctl.models.settings import Law, Skill
-from hilctl.models.state import MOST_JOINTS
+from hilctl.models.settings import LawParameters, Skill
+from hilctl.models.tables import MOST_JOINTS, Space
+from hilctl.models.tabulated import TabulatedPath
 from hilctl.trajectory import Array
-
-if TYPE_CHECKING:
-    from hilctl.models.model import Model
 
 MAGIC = b"hilctl model "
 VERSION = 2
 LARGEST = 2**30
+
+Loaded = TypeVar("Loaded", bound=TabulatedPath)
 
 
 class _Array(msgspec.Struct):
@@ -37,9 +37,9 @@ class _Array(msgspec.Struct):
 class _Stored(msgspec.Struct, forbid_unknown_fields=True):
     kind: str
     duration: float
-    space: Literal["pose", "position", "joint"]
+    space: Space
     periodic: bool
-    law: Law
+    law: LawParameters
     skill: Skill
     table: _Array
     carried: dict[Literal["joints", "gripper", "grasping", "wrench"], _Array]
@@ -51,7 +51,8 @@ class _Stored(msgspec.Struct, forbid_unknown_fields=True):
     kinematics: list[_Array] = []
 
 
-def encode(model: Model) -> bytes:
+def encode(model: TabulatedPath) -> bytes:
+    """The model's file, in the newest version."""
     fields = {name: getattr(model, name) for name in _Stored.__struct_fields__ if name != "kinematics"}
     fields["kinematics"] = [_Array.of(rows) for rows in model.provenance.kinematics]
     fields["table"] = _Array.of(model.table)
@@ -61,7 +62,8 @@ def encode(model: Model) -> bytes:
     return b"".join([MAGIC, b"%d\n" % VERSION, zlib.crc32(body).to_bytes(4, "big"), body])
 
 
-def decode(data: bytes, name: str, class_of: Callable[[str], type[Model]]) -> Model:
+def decode(data: bytes, name: str, class_of: Callable[[str], type[Loaded]]) -> Loaded:
+    """The model in a file of any version, as the class of its kind. Errors call it `name`."""
     line = bytes(data[:32]).partition(b"\n")[0]
     version = line.removeprefix(MAGIC)
     if not line.startswith(MAGIC) or not version.isdigit():

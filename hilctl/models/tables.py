@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Literal, TypeAlias, TypeVar
 
 import numpy as np
 from scipy.interpolate import CubicHermiteSpline
@@ -12,10 +12,16 @@ from hilctl.trajectory import Array
 STEP = 0.02
 """The longest step of phase between two rows, s."""
 
+MOST_JOINTS = 16
+
+Space: TypeAlias = Literal["pose", "position", "joint"]
+"""What a table's coordinates are. A position has a pose's seven, with an orientation that is not used."""
+
 Share = TypeVar("Share", float, Array)
 
 
 def grid(duration: float, step: float = STEP) -> Array:
+    """Even phases from 0 to `duration`, in s: at most `step` apart, and at least 101."""
     return np.linspace(0, duration, max(math.ceil(duration / step - 1e-6), 100) + 1)
 
 
@@ -56,13 +62,18 @@ def resample(t: Array, stamps: Array, values: Array) -> Array:
     return np.column_stack([np.interp(t, stamps, column) for column in values.T])
 
 
+def arc_length(points: Array) -> Array:
+    """The distance along a polyline to each of its points."""
+    return np.asarray(np.r_[0, np.cumsum(np.linalg.norm(np.diff(points, axis=0), axis=1))])
+
+
 def angles(a: Array, b: Array) -> Array:
-    """The angle between rows of quaternions, which need be neither unit nor of the same sign."""
+    """The angle in rad between rows of quaternions, which need be neither unit nor of the same sign."""
     a, b = (q / np.linalg.norm(q, axis=-1, keepdims=True) for q in (a, b))
     chord = np.minimum(np.linalg.norm(a - b, axis=-1), np.linalg.norm(a + b, axis=-1))
     return np.asarray(4 * np.arcsin(chord / 2))
 
 
 def minimum_jerk(x: Share) -> Share:
-    """From rest at 0 to rest at 1, as `x` goes from 0 to 1."""
+    """10x³ − 15x⁴ + 6x⁵: from rest at 0 to rest at 1, as `x` goes from 0 to 1."""
     return x**3 * (10 - 15 * x + 6 * x**2)

@@ -9,8 +9,8 @@ from hilctl.errors import PreflightError
 from hilctl.geometry.vectors import triple
 from hilctl.messages.control import GripEvent
 from hilctl.models import Run
-from hilctl.models.obstacles import MARGIN
-from hilctl.models.offsets import lag
+from hilctl.models.execution.obstacles import MARGIN
+from hilctl.models.execution.offsets import lag
 from hilctl.trajectory import Array
 
 SETTLING = 4.0  # s in which a detour has died away, if it can

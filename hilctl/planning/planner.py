@@ -24,7 +24,7 @@ from hilctl.messages.options import RunOptions
 from hilctl.messages.packing import pack, unpack
 from hilctl.models import Model, Run, joint_move
 from hilctl.models.grips import grip_events
-from hilctl.models.state import LEVER
+from hilctl.models.metric import LEVER
 from hilctl.models.tables import angles, resample
 from hilctl.trajectory import Array
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from hilctl.arms.arm import Arm
 from hilctl.arms.frames import transform
-from hilctl.models.state import MOST_CYLINDERS
+from hilctl.models.execution.state import MOST_CYLINDERS
 from hilctl.trajectory import Array
 
 

@@ -12,7 +12,7 @@ from hilctl.control.limits.ik import advance, solve_ik
 from hilctl.control.reference import REFERENCE, reset_to, set_reference
 from hilctl.geometry.lie import clip, norm, quaternion_at, scale, store, subtract, turn_between, vector_at
 from hilctl.geometry.linalg import copy, inner
-from hilctl.models.state import LEVER
+from hilctl.models.metric import LEVER
 from hilctl.runtime.compiled import Boxed, Record, boxed, kernel
 from hilctl.trajectory import Array
 

@@ -15,7 +15,7 @@ from skills import DOWN, ease, reach, teach
 import hilctl
 from hilctl.cli import main
 from hilctl.cli.commands import COMMANDS
-from hilctl.cli.learn import Fit
+from hilctl.cli.learn import FitOptions
 from hilctl.client import open_library
 from hilctl.drivers.sim import simulate
 from hilctl.errors import HilctlError
@@ -50,7 +50,7 @@ def test_every_command_has_help(command, name):
 def test_learn_offers_every_option_of_every_model():
     fits = [model.fit for model in (hilctl.PMDS, hilctl.DMP, hilctl.RhythmicDMP)]
     options = {name for fit in fits for name in list(inspect.signature(fit).parameters)[1:]}
-    assert options == {field.name for field in dataclasses.fields(Fit)}
+    assert options == {field.name for field in dataclasses.fields(FitOptions)}
 
 
 @pytest.mark.parametrize(

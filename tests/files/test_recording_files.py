@@ -15,7 +15,7 @@ from hilctl import read_demo, write_demo
 from hilctl.errors import HilctlError, InputError
 from hilctl.files.recording import RecordingWriter, summarize
 from hilctl.messages.arm import ArmState, Setpoint
-from hilctl.teach.stream_writer import StreamWriter
+from hilctl.teach.recording.stream_writer import StreamWriter
 
 TAKE = motion(450, rate=1000, start=1_800_000_000)
 LEVEL = (0, 0, 0, 1)
@@ -24,7 +24,7 @@ import os, resource, signal, sys
 from hilctl import HilctlError
 from hilctl.files.recording import RecordingWriter
 from hilctl.messages.arm import ArmState
-from hilctl.teach.stream_writer import StreamWriter
+from hilctl.teach.recording.stream_writer import StreamWriter
 
 writer = StreamWriter(RecordingWriter(sys.argv[1], {}), 0.0)
 if sys.argv[2] == "full":

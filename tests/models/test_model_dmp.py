@@ -166,8 +166,9 @@ def test_moving_obstacles_are_kept_clear_of(model, seed):
             Sphere(usual[meeting] - velocity * meeting / 1000, random.uniform(0.02, 0.06), velocity)
         )
     path = model.rollout(obstacles=spheres)
-    for centre, radius, velocity in spheres:
-        assert np.linalg.norm(path.position - centre - np.outer(path.t, velocity), axis=1).min() > radius
+    for sphere in spheres:
+        centres = sphere.centre + np.outer(path.t, sphere.velocity)
+        assert np.linalg.norm(path.position - centres, axis=1).min() > sphere.radius
     assert longest(acceleration(path.position, 0.001)) < 12
     assert longest(path.position[-1] - usual[-1]) < 1e-4
 

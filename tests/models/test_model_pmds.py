@@ -18,7 +18,7 @@ from spatialmath import SE3
 from hilctl import DMP, PMDS, HilctlError, Trajectory, read_demo
 from hilctl.messages.options import Sphere
 from hilctl.models import Run, joint_move, warm_up
-from hilctl.models.steering import steer
+from hilctl.models.execution.steering import steer
 
 
 @pytest.fixture(scope="module")

@@ -94,8 +94,7 @@ def test_a_joint_space_model_runs_on_no_other_arm(home):
         for skill in named, unnamed, sequence([unnamed, unnamed]), "old", cell.model("old"):
             with pytest.raises(PreflightError, match=r"the ur5e.*this arm is the ur10e"):
                 cell.run(skill)
-            with pytest.raises(PreflightError, match="ur5e"):
-                cell.preview(skill)
+            assert "ur5e" in cell.preview(skill).objection
         assert cell.status().mode == "hold"
         assert cell.preview(PMDS.fit(demo.replace(arm="ur5e")), confirmed=True).objection is None
         shutil.rmtree(home / "library" / "demos")  # nothing tells its arm now

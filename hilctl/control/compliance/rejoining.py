@@ -5,7 +5,7 @@ import math
 from hilctl.arms.chain import tool_twist
 from hilctl.geometry.lie import clip, dot, norm, scale, subtract, vector_at
 from hilctl.geometry.linalg import copy
-from hilctl.models.state import LEVER
+from hilctl.models.metric import LEVER
 from hilctl.runtime.compiled import Record, kernel, layout
 
 ON_PATH = 0.002  # m of the measured tool from the path

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from hilctl.arms.arm import MAX_CAPSULES, MAX_JOINTS, Arm
 from hilctl.config import Limits
-from hilctl.models.state import MOST_OBSTACLES
+from hilctl.models.execution.state import MOST_OBSTACLES
 from hilctl.runtime.compiled import Record, kernel, layout
 
 JOINT_MARGIN = 0.02  # rad short of the maker's position limit

@@ -8,7 +8,7 @@ from hilctl.control.limits.clearance import add_clearances, can_stop, keep_row
 from hilctl.control.limits.qp import MAX_ROWS, most_violated, project
 from hilctl.geometry.lie import cross, dot, norm, scale, subtract, vector_at
 from hilctl.geometry.linalg import cholesky, cholesky_solve, copy, inner
-from hilctl.models.state import LEVER
+from hilctl.models.metric import LEVER
 from hilctl.runtime.compiled import Record, kernel
 
 SINGULARITY_MARGIN = 0.04  # rad from a singular posture

@@ -17,7 +17,7 @@ from hilctl.messages.control import Adjust, Checkpoint, Execute, Report, Revise,
 from hilctl.messages.packing import unpack
 from hilctl.messages.trackers import Poses
 from hilctl.models import Run
-from hilctl.models.state import RUN
+from hilctl.models.execution.state import RUN
 from hilctl.runtime.compiled import boxed
 from hilctl.trajectory import Array
 

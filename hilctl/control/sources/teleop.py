@@ -13,7 +13,7 @@ from hilctl.geometry.linalg import copy
 from hilctl.messages.arm import ArmState
 from hilctl.messages.control import Status, Teleoperate
 from hilctl.messages.trackers import Poses
-from hilctl.models.state import LEVER
+from hilctl.models.metric import LEVER
 from hilctl.runtime.compiled import Boxed, kernel
 from hilctl.trajectory import Array
 

@@ -16,8 +16,9 @@ from hilctl.geometry.lie import (
     turn_between,
     vector_at,
 )
-from hilctl.models.offsets import aim_at, look_up_offset
-from hilctl.models.state import LEVER, difference
+from hilctl.models.execution.offsets import aim_at, look_up_offset
+from hilctl.models.execution.state import difference
+from hilctl.models.metric import LEVER
 from hilctl.runtime.compiled import Boxed, Record, kernel
 from hilctl.trajectory import Array
 

@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from hilctl.errors import InputError
 from hilctl.models import tables
-from hilctl.models.preparation import Samples, prepare
+from hilctl.models.fitting.preparation import PreparedDemo, prepare
 from hilctl.runtime.compiled import kernel
 from hilctl.trajectory import Array, Trajectory
 
@@ -17,7 +17,7 @@ Demos: TypeAlias = Trajectory | Sequence[Trajectory]
 _POINTS = 600  # that each is warped at, which bounds the cost however long they are
 
 
-def prepare_all(demos: Demos, space: str | None) -> list[Samples]:
+def prepare_all(demos: Demos, space: str | None) -> list[PreparedDemo]:
     """Each demonstration prepared, with the quaternions of all on the same side."""
     if not isinstance(demos, list | tuple):
         return [prepare(demos, space)]  # type: ignore[arg-type]
@@ -35,16 +35,17 @@ def prepare_all(demos: Demos, space: str | None) -> list[Samples]:
     return takes
 
 
-def combine(demos: Demos, space: str | None) -> Samples:
+def combine(demos: Demos, space: str | None) -> PreparedDemo:
+    """The one demonstration, or the mean of several."""
     takes = prepare_all(demos, space)
     return takes[0] if len(takes) == 1 else average(takes)
 
 
-def average(takes: list[Samples]) -> Samples:
+def average(takes: list[PreparedDemo]) -> PreparedDemo:
     """The mean of the takes at matching points, each reached at the mean of their times."""
     progress = np.linspace(0, 1, _POINTS)
 
-    def shape(take: Samples, stamps: Array) -> Array:
+    def shape(take: PreparedDemo, stamps: Array) -> Array:
         return tables.resample(stamps, take.t, take.values) * take.scale
 
     takes = sorted(takes, key=lambda take: take.duration)
@@ -62,7 +63,7 @@ def average(takes: list[Samples]) -> Samples:
     # The mean of two arm postures, or of an open and a closed gripper, is neither: one take gives those.
     typical, own = matched[len(takes) // 2]
     others = {name: (t, channel) for name, channel in typical.carried(own).items()}
-    return Samples(t, np.asarray(values), typical.space, others)
+    return PreparedDemo(t, np.asarray(values), typical.space, others)
 
 
 def _warp(template: Array, points: Array) -> Array:

@@ -21,15 +21,14 @@ from hilctl.geometry.lie import (
     subtract,
     vector_at,
 )
-from hilctl.models.frames import move_frame
-from hilctl.models.obstacles import avoid, move_obstacles
-from hilctl.models.offsets import look_up_offset, pass_via_points
-from hilctl.models.state import LEVER, RUN, difference, distance, inner
-from hilctl.models.target import locate
+from hilctl.models.execution.frames import move_frame
+from hilctl.models.execution.obstacles import avoid, move_obstacles
+from hilctl.models.execution.offsets import look_up_offset, pass_via_points
+from hilctl.models.execution.state import difference, distance, inner
+from hilctl.models.execution.target import locate
+from hilctl.models.metric import LEVER
 from hilctl.runtime.compiled import Record, kernel
 from hilctl.trajectory import Array
-
-__all__ = ["RUN", "steer"]
 
 EASING = 0.25
 """The phase, in s, over which a repeating motion gathers speed and loses it."""

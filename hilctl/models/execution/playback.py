@@ -14,7 +14,7 @@ from hilctl.geometry.lie import (
     vector_at,
 )
 from hilctl.models.checks import read_matrix
-from hilctl.models.steering import advance, place_target
+from hilctl.models.execution.steering import advance, place_target
 from hilctl.runtime.compiled import Boxed, kernel
 from hilctl.trajectory import Array
 

@@ -13,12 +13,13 @@ from hilctl.errors import InputError
 from hilctl.geometry.poses import PoseLike, pose_from
 from hilctl.messages.options import LiveOptions
 from hilctl.models import checks
-from hilctl.models.adjusting import move_pivot, nearest_phase
-from hilctl.models.frames import see_frame
-from hilctl.models.offsets import restart, skip
-from hilctl.models.playback import step_once, trace
-from hilctl.models.state import MOST_CYLINDERS, MOST_JOINTS, MOST_KNOTS, MOST_OBSTACLES, RUN
-from hilctl.models.steering import EASING
+from hilctl.models.execution.adjusting import move_pivot, nearest_phase
+from hilctl.models.execution.frames import see_frame
+from hilctl.models.execution.offsets import restart, skip
+from hilctl.models.execution.playback import step_once, trace
+from hilctl.models.execution.state import MOST_CYLINDERS, MOST_KNOTS, MOST_OBSTACLES, RUN
+from hilctl.models.execution.steering import EASING
+from hilctl.models.tables import MOST_JOINTS
 from hilctl.options import sphere
 from hilctl.runtime.compiled import Boxed
 from hilctl.trajectory import Array
@@ -67,6 +68,7 @@ class Run:
         return cls(box, table)
 
     def copy(self) -> Run:
+        """A run that goes on from here by itself."""
         return Run(np.frombuffer(bytearray(self.state.tobytes()), RUN), self.table)
 
     @property

@@ -37,6 +37,7 @@ def _steering(away: Vector, velocity: Vector, radius: float) -> Vector:
 
 @kernel
 def move_obstacles(obstacles: Record, elapsed: float) -> None:
+    """Carry the spheres and the detour over `elapsed` s."""
     for i in range(3):
         obstacles.detour[i] += obstacles.detour_velocity[i] * elapsed
         for n in range(obstacles.count):

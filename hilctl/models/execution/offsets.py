@@ -7,7 +7,7 @@ continuous whenever the goal, the centre or the amplitude changes.
 import math
 
 from hilctl.geometry.lie import clip, dot, norm, scale, store, subtract, vector_at
-from hilctl.models.state import distance
+from hilctl.models.execution.state import distance
 from hilctl.runtime.compiled import Boxed, Record, kernel
 from hilctl.trajectory import Array
 
@@ -26,6 +26,7 @@ def _value(c: Array, x: float) -> float:
 
 @kernel
 def look_up_offset(run: Record, phase: float) -> None:
+    """Write the offset at `phase` into `plan.offset`: m and rad in the task frame, or rad for each joint."""
     plan = run.plan
     x = clip(phase, plan.start, plan.end) - plan.start
     beyond = max(phase - plan.end, 0.0)
@@ -64,6 +65,7 @@ def replan(run: Record, phase: float) -> None:
 
 @kernel
 def pass_via_points(run: Record) -> None:
+    """Head on from each via-point that the phase has reached."""
     plan = run.plan
     while plan.next_via < plan.vias and run.phase >= plan.end:
         plan.next_via += 1

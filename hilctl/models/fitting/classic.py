@@ -11,9 +11,9 @@ from scipy.interpolate import CubicSpline
 from scipy.sparse import csr_array
 
 from hilctl.models import tables
-from hilctl.models.preparation import Samples
-from hilctl.models.splines import condensed, smoothed
-from hilctl.models.spring import ALPHA, fewest, force
+from hilctl.models.fitting.preparation import PreparedDemo
+from hilctl.models.fitting.splines import condensed, smoothed
+from hilctl.models.fitting.spring import ALPHA, fewest, force
 from hilctl.trajectory import Array
 
 MOST_WEIGHTS = 1000
@@ -23,7 +23,7 @@ _LANDING = 0.2  # the share of the duration over which the miss at the goal is t
 
 
 def fit_classic(
-    samples: Samples, weights: int | None, tolerance: float
+    samples: PreparedDemo, weights: int | None, tolerance: float
 ) -> tuple[Callable[..., Array], Array]:
     """The path that the fitted system makes, and its weights."""
     tau, shown = samples.duration, smoothed(samples)
@@ -62,7 +62,7 @@ def _respond(t: Array, f: Array, start: Array, velocity: Array) -> Array:
     growth = np.exp(rate * t)[:, None]  # critical damping makes (y − g) exp(rate t) a double integral
     driven = CubicSpline(t, growth * f / tau**2).antiderivative(2)
     path = (driven(t) + start + np.outer(t, velocity + rate * start)) / growth
-    final_velocity = (driven(tau, 1) + velocity + rate * start) / growth[-1] - rate * path[-1]
+    end_velocity = (driven(tau, 1) + velocity + rate * start) / growth[-1] - rate * path[-1]
     u = np.clip(1 - (tau - t) / (_LANDING * tau), 0, 1)
     slope = _LANDING * tau * u**3 * (u - 1) * (4 - 3 * u)
-    return np.asarray(path - np.outer(tables.minimum_jerk(u), path[-1]) - np.outer(slope, final_velocity))
+    return np.asarray(path - np.outer(tables.minimum_jerk(u), path[-1]) - np.outer(slope, end_velocity))

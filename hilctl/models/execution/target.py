@@ -20,7 +20,7 @@ from hilctl.geometry.lie import (
     turn_between,
     vector_at,
 )
-from hilctl.models.offsets import look_up_offset
+from hilctl.models.execution.offsets import look_up_offset
 from hilctl.runtime.compiled import Record, kernel
 from hilctl.trajectory import Array
 

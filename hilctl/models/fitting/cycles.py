@@ -9,9 +9,9 @@ from scipy.ndimage import gaussian_filter1d
 
 from hilctl.errors import InputError
 from hilctl.models import tables
-from hilctl.models.alignment import average
-from hilctl.models.preparation import Samples, active_span
-from hilctl.models.splines import smoothed
+from hilctl.models.fitting.alignment import average
+from hilctl.models.fitting.preparation import PreparedDemo, active_span
+from hilctl.models.fitting.splines import smoothed
 from hilctl.trajectory import Array
 
 _LEAST_SWING = 0.0003  # m RMS
@@ -21,9 +21,9 @@ _WIDEST_GAP = 0.15  # of a closed path's extent
 _POINTS = 64  # at which cycles are compared
 
 
-def mean_cycle(takes: list[Samples], period: float | None) -> Samples:
+def mean_cycle(takes: list[PreparedDemo], period: float | None) -> PreparedDemo:
     """One cycle, closed: the mean of all that the takes hold, less those unlike the rest."""
-    cycles: list[Samples] = []
+    cycles: list[PreparedDemo] = []
     for take in takes:
         first, last = active_span(take)
         usual = period or find_period(take, first, last)
@@ -44,7 +44,7 @@ def mean_cycle(takes: list[Samples], period: float | None) -> Samples:
     return closed(cycles[0] if len(cycles) == 1 else average(cycles))
 
 
-def loop_table(samples: Samples, phases: Array, smoothing: float | None) -> Array:
+def loop_table(samples: PreparedDemo, phases: Array, smoothing: float | None) -> Array:
     """The middle one of three laps smoothed together, so that the seam is as smooth as the rest."""
     period, sign = samples.duration, closing_sign(samples)
     gap = np.linalg.norm((samples.values[0] * sign - samples.values[-1]) * samples.scale)
@@ -56,19 +56,19 @@ def loop_table(samples: Samples, phases: Array, smoothing: float | None) -> Arra
         )
     t, lap = samples.t, closed(samples).values
     stamps = np.concatenate([t[:-1], t[:-1] + period, t + 2 * period])
-    laps = Samples(stamps, np.vstack([lap[:-1] * sign, lap[:-1], lap * sign]), samples.space, {})
+    laps = PreparedDemo(stamps, np.vstack([lap[:-1] * sign, lap[:-1], lap * sign]), samples.space, {})
     table = tables.tabulate(smoothed(laps, smoothing), phases + period, samples.space == "joint")
     table[-1] = table[0] * np.tile(sign, 2)
     return table
 
 
-def closed(loop: Samples) -> Samples:
+def closed(loop: PreparedDemo) -> PreparedDemo:
     """`loop`, with the gap between its end and its start spread over all of it."""
     gap = loop.values[0] * closing_sign(loop) - loop.values[-1]
-    return Samples(loop.t, loop.values + np.outer(loop.t / loop.duration, gap), loop.space, loop.others)
+    return PreparedDemo(loop.t, loop.values + np.outer(loop.t / loop.duration, gap), loop.space, loop.others)
 
 
-def closing_sign(loop: Samples) -> Array:
+def closing_sign(loop: PreparedDemo) -> Array:
     """−1 for the quaternion of a loop that makes a whole turn, and so ends with the opposite sign."""
     sign = np.ones(loop.values.shape[1])
     if loop.space == "pose" and loop.values[0, 3:] @ loop.values[-1, 3:] < 0:
@@ -76,8 +76,8 @@ def closing_sign(loop: Samples) -> Array:
     return sign
 
 
-def find_period(take: Samples, first: float, last: float) -> float:
-    """The shortest delay after which the motion repeats."""
+def find_period(take: PreparedDemo, first: float, last: float) -> float:
+    """The shortest delay, in s, after which the motion between these stamps repeats."""
     t = np.linspace(first, last, max(1000, int((last - first) / 0.01)))
     points = tables.resample(t, take.t, take.values) * take.scale
     points -= np.polynomial.polynomial.polyval(t, np.polynomial.polynomial.polyfit(t, points, 1)).T
@@ -111,7 +111,7 @@ def _repeat(points: Array) -> tuple[float, float]:
     return float(mismatch[i]), float(lags[i] + between)
 
 
-def _boundaries(take: Samples, first: float, last: float, usual: float, fixed: bool) -> list[float]:
+def _boundaries(take: PreparedDemo, first: float, last: float, usual: float, fixed: bool) -> list[float]:
     """Where each cycle starts. A person's tempo wanders, so each is matched against the one before."""
     bounds = [first]
     while bounds[-1] + usual * (0.98 if fixed else 0.9) <= last:
@@ -131,7 +131,7 @@ def _spread(start: float, end: float) -> Array:
     return np.linspace(start, end, _POINTS)
 
 
-def _window(take: Samples, stamps: Array) -> Array:
+def _window(take: PreparedDemo, stamps: Array) -> Array:
     """The motion at `stamps`, less its mean along their last axis."""
     near = slice(
         max(int(np.searchsorted(take.t, stamps.min())) - 1, 0), np.searchsorted(take.t, stamps.max()) + 1
@@ -143,11 +143,11 @@ def _window(take: Samples, stamps: Array) -> Array:
     return np.asarray(points - points.mean(axis=-2, keepdims=True))
 
 
-def _shape(cycle: Samples) -> Array:
+def _shape(cycle: PreparedDemo) -> Array:
     return _window(cycle, _spread(0, cycle.duration))
 
 
-def _best_match(take: Samples, guesses: Array, around: Array, wanted: Array) -> float:
+def _best_match(take: PreparedDemo, guesses: Array, around: Array, wanted: Array) -> float:
     """The guess at which the motion `around` it is most like `wanted`."""
     # A change of tempo would bias a window that lies to one side, so that is tried at several.
     tempos = np.geomspace(0.8, 1.25, 9) if abs(around.mean()) > np.ptp(around) / 20 else [1.0]
@@ -156,9 +156,9 @@ def _best_match(take: Samples, guesses: Array, around: Array, wanted: Array) -> 
     return float(guesses[misses.argmin()])
 
 
-def _part(take: Samples, start: float, end: float) -> Samples:
+def _part(take: PreparedDemo, start: float, end: float) -> PreparedDemo:
     low, high = np.searchsorted(take.t, [start, end])
     near = slice(max(low - 4, 0), high + 4)
     t = np.linspace(0, end - start, max(min(high - low, math.ceil((end - start) / 0.002)), 200))
     values = make_interp_spline(take.t[near], take.values[near])(start + t)
-    return Samples(t, values, take.space, {name: (t, v) for name, v in take.carried(start + t).items()})
+    return PreparedDemo(t, values, take.space, {name: (t, v) for name, v in take.carried(start + t).items()})

@@ -1,22 +1,20 @@
 """The two ways, besides blending, in which a DMP's shape can meet a new start and goal."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from hilctl.models.tabulated import TabulatedPath
 from hilctl.trajectory import Array
-
-if TYPE_CHECKING:
-    from hilctl.models.model import Model
 
 _GUARD = 0.1  # a start and goal closer than this share of the motion's extent say nothing of its size
 
 
-def rescaled(model: Model, start: Array | None, goal: Array | None) -> Array:
-    """The table with its positions or joints stretched. Whatever is left over is blended in as usual."""
+def rescaled(model: TabulatedPath, start: Array | None, goal: Array | None) -> Array:
+    """The table with its positions or joints stretched. Whatever is left over is blended in as usual.
+
+    y′ = start + S (y − y₀). For "talk", S is diagonal with (goal − start) / (g − y₀) on each axis. For
+    "rotate", it turns and dilates g − y₀ onto goal − start. All points are in the model's frame.
+    """
     count = model.size if model.joint_space else 3
     path, rates = model.table[:, :count], model.table[:, model.size : model.size + count]
     start = path[0] if start is None else start[:count]

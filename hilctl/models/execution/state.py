@@ -1,4 +1,4 @@
-"""The record that holds all that changes while a model runs, and the metric that it is measured in.
+"""The record that holds all that changes while a model runs, and its inner product.
 
 *Coordinates* are a position and `quat_xyzw`, or joints. *Axes* are what a velocity or an offset has:
 three along and three about the frame's axes, or one for each joint.
@@ -9,13 +9,10 @@ import math
 import numpy as np
 
 from hilctl.geometry.lie import quaternion_at, store, turn_between
+from hilctl.models.tables import MOST_JOINTS
 from hilctl.runtime.compiled import Record, kernel, layout
 from hilctl.trajectory import Array
 
-LEVER = 0.14
-"""ℓ, in m: a turn of one radian counts as much as a move of this length."""
-
-MOST_JOINTS = 16
 MOST_OBSTACLES = 16
 MOST_VIA_POINTS = 16
 MOST_KNOTS = 3 * MOST_VIA_POINTS + 4  # the grips on either side of a via-point are pinned down too

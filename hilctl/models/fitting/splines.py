@@ -7,7 +7,7 @@ from scipy.interpolate import BSpline, PchipInterpolator
 from scipy.linalg import solveh_banded
 
 from hilctl.models import tables
-from hilctl.models.preparation import LONGEST_GAP, Samples
+from hilctl.models.fitting.preparation import LONGEST_GAP, PreparedDemo
 from hilctl.runtime.compiled import kernel
 from hilctl.trajectory import Array
 
@@ -17,10 +17,11 @@ _TOLERANCE = 0.0002  # m RMS that smoothing may cost, beyond the noise
 
 
 def clamped(breaks: Array) -> Array:
+    """The knots of a cubic B-spline that begins and ends on its outermost coefficients."""
     return np.concatenate([[breaks[0]] * 3, breaks, [breaks[-1]] * 3])
 
 
-def condensed(samples: Samples) -> tuple[Array, Array]:
+def condensed(samples: PreparedDemo) -> tuple[Array, Array]:
     """What a fit needs of the samples: block means where they are dense, and their very ends."""
     t, values = samples.t, samples.values
     block = min(0.008, samples.duration / 500)
@@ -31,8 +32,8 @@ def condensed(samples: Samples) -> tuple[Array, Array]:
     return _bridged(t, values)
 
 
-def smoothed(samples: Samples, smoothing: float | None = None) -> BSpline:
-    """The path, smoothed by τ = `smoothing` or else by as much as keeps within the tolerance."""
+def smoothed(samples: PreparedDemo, smoothing: float | None = None) -> BSpline:
+    """The path, smoothed by τ = `smoothing` s, or else by as much as keeps within the tolerance."""
     t, values = condensed(samples)
     fit = SplineFit(t, values, clamped(tables.grid(samples.duration)))
     brief = min(1.0, samples.duration / 2)  # a very short motion has all its time scales shorter

@@ -8,6 +8,7 @@ from hilctl.trajectory import Array
 ALPHA = 25.0
 BETA = ALPHA / 4
 METHODS = ("position", "lwr")
+CLOSEST = 0.05  # s between weights, at which the choice by tolerance gives up
 
 Fit = TypeVar("Fit")
 
@@ -18,7 +19,7 @@ def force(path: Callable[[Array, int], Array], phases: Array, goal: Array, tau: 
 
 
 def fewest(attempt: Callable[[int], tuple[Fit, float]], tolerance: float, most: int) -> Fit:
-    """The fit with about the fewest weights whose error meets `tolerance`, or the noise if that is more."""
+    """The fit with about the fewest weights whose error meets `tolerance` (m), or else the noise."""
     best, floor = attempt(most)
     allowed = tolerance if floor <= tolerance else 1.15 * floor
     too_few, enough = max(4, most // 256), most

@@ -1,13 +1,12 @@
 """The one preparation step between a recording and any model."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from hilctl.errors import InputError
 from hilctl.models import checks, tables
-from hilctl.models.state import LEVER, MOST_JOINTS
+from hilctl.models.metric import coordinate_scale
 from hilctl.trajectory import Array, Trajectory
 
 FEWEST_SAMPLES = 4
@@ -19,12 +18,17 @@ _LEAD_IN = 0.25  # s kept at each end, for the gentle part of a start and a stop
 
 
 @dataclass(frozen=True)
-class Samples:
-    """Finite coordinates at stamps that rise from 0. Quaternions are unit and never flip sign."""
+class PreparedDemo:
+    """Finite coordinates at stamps that rise from 0. Quaternions are unit and never flip sign.
+
+    Attributes:
+        t: (n,) stamps, s.
+        values: (n, 7) position in m and `quat_xyzw`, in the demonstration's frame; or (n, joints) in rad.
+    """
 
     t: Array
     values: Array
-    space: Literal["pose", "position", "joint"]
+    space: tables.Space
     others: dict[str, tuple[Array, Array]]
     """The stamps and values of each channel that is carried along."""
 
@@ -40,12 +44,7 @@ class Samples:
         return {name: tables.resample(phases, *channel) for name, channel in self.others.items()}
 
 
-def coordinate_scale(space: str, size: int) -> Array:
-    """The metres that one unit of each coordinate counts as. A quaternion moves half its angle."""
-    return np.full(size, LEVER) if space == "joint" else np.repeat([1, 2 * LEVER], [3, 4])
-
-
-def prepare(demo: Trajectory, space: str | None = None, *, still: bool = False) -> Samples:
+def prepare(demo: Trajectory, space: str | None = None, *, still: bool = False) -> PreparedDemo:
     """Clean `demo` without smoothing it. `still` lets through one that does not move."""
     if not isinstance(demo, Trajectory):
         raise InputError(f"a demonstration must be a Trajectory, not {type(demo).__name__}; see read_demo")
@@ -76,7 +75,7 @@ def prepare(demo: Trajectory, space: str | None = None, *, still: bool = False) 
                 others[name] = (
                     (demo.t - start, channel) if known.all() else (demo.t[known] - start, channel[known])
                 )
-    samples = Samples(t, values, kind, others)
+    samples = PreparedDemo(t, values, kind, others)
     _check_gaps(samples, start - demo.t[0])
     if not still and (extent := np.linalg.norm(np.ptp(values, axis=0) * samples.scale)) < _STILL / 2:
         raise InputError(
@@ -101,7 +100,8 @@ def trim_idle(demo: Trajectory) -> Trajectory:
     return demo[kept] if len(np.unique(demo.t[kept & found])) >= FEWEST_SAMPLES else demo
 
 
-def active_span(samples: Samples) -> tuple[float, float]:
+def active_span(samples: PreparedDemo) -> tuple[float, float]:
+    """The stamps, in s, between which it is over 2 mm from where it starts and ends."""
     return moving_between(samples.t, samples.values * samples.scale, _STILL)
 
 
@@ -113,13 +113,13 @@ def moving_between(t: Array, values: Array, still: float) -> tuple[float, float]
     return (first, last) if first < last else (float(t[0]), float(t[-1]))
 
 
-def _coordinates(demo: Trajectory, space: str | None) -> tuple[Literal["pose", "position", "joint"], Array]:
+def _coordinates(demo: Trajectory, space: str | None) -> tuple[tables.Space, Array]:
     space = space or ("joint" if demo.position is None else "pose")
     checks.choice("space", space, ("pose", "joint"))
     if space == "joint":
         if demo.joints is None:
             raise InputError("the demonstration has no joints; learn it in pose space")
-        checks.number("the number of joints", demo.joints.shape[1], 1, MOST_JOINTS)
+        checks.number("the number of joints", demo.joints.shape[1], 1, tables.MOST_JOINTS)
         return "joint", demo.joints
     if demo.position is None:
         raise InputError("the demonstration has joints only; learn it in joint space")
@@ -148,7 +148,7 @@ def _untie(t: Array, values: Array) -> tuple[Array, Array]:
     return t[rising], values[rising]
 
 
-def _check_gaps(samples: Samples, skipped: float) -> None:
+def _check_gaps(samples: PreparedDemo, skipped: float) -> None:
     """Refuse a gap that is long, far longer than those around it, and in which the tool moved."""
     steps = np.diff(samples.t)
     for i in np.flatnonzero(steps > LONGEST_GAP):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,23 +15,23 @@ from hilctl.errors import InputError
 from hilctl.geometry.poses import PoseLike
 from hilctl.messages.options import RunOptions
 from hilctl.models import checks, tables
+from hilctl.models.execution.offsets import depart
+from hilctl.models.execution.run import FASTEST, Run
+from hilctl.models.execution.scaling import rescaled
+from hilctl.models.execution.state import MOST_VIA_POINTS, RUN
 from hilctl.models.grips import Anchors, anchors
-from hilctl.models.offsets import depart
-from hilctl.models.run import FASTEST, Run
-from hilctl.models.scaling import rescaled
-from hilctl.models.state import LEVER, MOST_VIA_POINTS, RUN
+from hilctl.models.metric import LEVER
+from hilctl.models.tabulated import TabulatedPath
 from hilctl.options import is_timed
 from hilctl.runtime.compiled import boxed
 from hilctl.trajectory import Array
-
-if TYPE_CHECKING:
-    from hilctl.models.model import Model
 
 _IDENTITY = np.array([0.0, 0, 0, 0, 0, 0, 1])
 _CREEP = 0.005  # m/s
 
 
-def begin(model: Model, pose: PoseLike | None, options: RunOptions) -> Run:
+def begin(model: TabulatedPath, pose: PoseLike | None, options: RunOptions) -> Run:
+    """A run at its start, with its offsets planned. `pose` and the options' points are in the base frame."""
     goal, frame, via = options.get("goal"), options.get("frame"), options.get("via")
     nearest, cycles, arrive_in = options.get("nearest"), options.get("cycles"), options.get("arrive_in")
     speed, goal_velocity = options.get("speed", 1.0), options.get("goal_velocity")
@@ -93,7 +93,7 @@ def begin(model: Model, pose: PoseLike | None, options: RunOptions) -> Run:
     return run
 
 
-def _at_rest(model: Model, frame: Array) -> Run:
+def _at_rest(model: TabulatedPath, frame: Array) -> Run:
     state = boxed(
         RUN,
         joint_space=model.joint_space,
@@ -118,7 +118,7 @@ def _at_rest(model: Model, frame: Array) -> Run:
     return Run(state, model.table)
 
 
-def _add_knots(run: Run, model: Model, task: _Task, via: Sequence[Any], pinned: Anchors) -> None:
+def _add_knots(run: Run, model: TabulatedPath, task: _Task, via: Sequence[Any], pinned: Anchors) -> None:
     """The offsets that the run passes through: at the via-points, and where its grips pin it down."""
     plan, axes, start = run.state[0]["plan"], len(model.weight), run.phase
     first, aim = plan["offset"][:axes].copy(), plan["aim"][:axes]
@@ -147,7 +147,7 @@ def _add_knots(run: Run, model: Model, task: _Task, via: Sequence[Any], pinned: 
         plan["via_slope"][:count, :axes] = slopes * [[phase in asked] for phase in phases[1:-1]]
 
 
-def _via_offsets(run: Run, model: Model, task: _Task, via: Sequence[Any]) -> dict[float, Array]:
+def _via_offsets(run: Run, model: TabulatedPath, task: _Task, via: Sequence[Any]) -> dict[float, Array]:
     if len(via) > MOST_VIA_POINTS:
         raise InputError(f"there are {len(via)} via-points; a run takes at most {MOST_VIA_POINTS}")
     plan, axes, start = run.state[0]["plan"], len(model.weight), run.phase
@@ -176,7 +176,7 @@ def _via_offsets(run: Run, model: Model, task: _Task, via: Sequence[Any]) -> dic
 class _Task:
     """The frame that the model's coordinates are in. In joint space it changes nothing."""
 
-    def __init__(self, model: Model, frame: PoseLike | None) -> None:
+    def __init__(self, model: TabulatedPath, frame: PoseLike | None) -> None:
         if model.joint_space and frame is not None:
             raise InputError("a joint-space model cannot run in a task frame; learn it in pose space")
         self.joints = model.size if model.joint_space else 0

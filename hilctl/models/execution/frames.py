@@ -14,7 +14,7 @@ from hilctl.geometry.lie import (
     turn_between,
     vector_at,
 )
-from hilctl.models.state import LEVER
+from hilctl.models.metric import LEVER
 from hilctl.runtime.compiled import Boxed, Record, kernel
 from hilctl.trajectory import Array
 
@@ -37,6 +37,7 @@ def _estimate(velocity: Vector, moved: Vector, age: float, unit: float) -> Vecto
 
 @kernel
 def see_frame(state: Boxed, pose: Array) -> None:
+    """Note a new `T_base_frame`, as a position and `quat_xyzw`, and estimate the frame's twist from it."""
     frame = state[0].frame
     moved = subtract(vector_at(pose, 0), vector_at(frame.seen, 0))
     turned = turn_between(quaternion_at(frame.seen, 3), quaternion_at(pose, 3))
@@ -58,7 +59,7 @@ def _chase(velocity: Vector, gap: Vector, seen: Vector, age: float, unit: float,
 
 @kernel
 def move_frame(frame: Record, elapsed: float, dt: float) -> None:
-    """Carry the frame over the `elapsed` step, and choose its twist for the coming one."""
+    """Carry the frame over `elapsed` s, and choose its twist along the base's axes for the next `dt` s."""
     velocity, spin = vector_at(frame.twist, 0), vector_at(frame.twist, 3)
     position = add(vector_at(frame.pose, 0), scale(velocity, elapsed))
     q = normalised(compose(exp(scale(spin, elapsed)), quaternion_at(frame.pose, 3)))
