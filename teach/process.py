@@ -11,7 +11,7 @@ from hilctl.files.recording import write_recording
 from hilctl.planning import planner
 from hilctl.trajectory import Trajectory
 
-from . import learning
+from .library import learning
 from .service import Teach
 
 POLL_SECONDS = 0.02

@@ -24,14 +24,14 @@ from hilctl.messages.teach import (
 from hilctl.models import Model, model_from_bytes, sequence
 
 from .executor import Executor
-from .librarian import Librarian
-from .recorder import Recorder
+from .library.service import LibraryService
+from .recording.recorder import Recorder
 
 
 class Teach:
     def __init__(self, config: CellConfig, link: Link, home: Path) -> None:
-        self._librarian = Librarian(home)
-        self._library = self._librarian.library
+        self._library_service = LibraryService(home)
+        self._library = self._library_service.library
         self._recorder = Recorder(config, link, self._library, home)
         self._executor = Executor(config, link)
 
@@ -75,7 +75,7 @@ class Teach:
             case GoHome():
                 self._require_free_arm()
                 return self._executor.home(request.confirmed, request.interruptions, progress)
-        return self._librarian.handle(request, progress)
+        return self._library_service.handle(request, progress)
 
     def _require_free_arm(self) -> None:
         self._recorder.poll()

@@ -14,6 +14,8 @@ STATUS_RATE = 100
 
 
 class Topic(NamedTuple):
+    """One stream: its message, the kind of process that publishes it, and how often."""
+
     type: type[Struct]
     publisher: str
     rate: str

@@ -40,4 +40,4 @@ def open_library(home: Home = None) -> Skills:
     # In a cell of several machines, this one's folder may not be the library.
     if bus.running("teach") or (bus.running("supervisor") and bus.ask(GetConfig()).machines):
         return Skills(bus.ask, bus.close)
-    return Skills(import_module("hilctl.teach.librarian").Librarian(bus.home).handle, bus.close)
+    return Skills(import_module("hilctl.teach.library.service").LibraryService(bus.home).handle, bus.close)

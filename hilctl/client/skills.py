@@ -20,7 +20,7 @@ from hilctl.messages.teach import (
     Learn,
     Learned,
     ListLibrary,
-    Samples,
+    PackedTrajectory,
 )
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ class Skills:
         demo, account = (
             (source, []) if isinstance(source, Trajectory) else read_with_account(source, **read_options)
         )
-        imported = self.ask(AddDemo(name, Samples.of(demo), place, turn))
+        imported = self.ask(AddDemo(name, PackedTrajectory.of(demo), place, turn))
         return Imported(imported.ref, imported.samples, imported.duration, [*account, *imported.notes])
 
     def export(self, ref: str, path: File) -> Entry:
@@ -128,7 +128,7 @@ class Skills:
 
         By default, the model if there is one. A `ref` of None is the latest run.
         """
-        return str(import_module("hilctl.teach.plotting").plot(self.ask, ref, path, what))
+        return str(import_module("hilctl.teach.plots.command").plot(self.ask, ref, path, what))
 
     def list(self) -> Entries:
         """Every version of every demonstration and model."""

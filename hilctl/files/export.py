@@ -25,6 +25,7 @@ _BLOCK = 8192
 
 
 def export(path: Path, demo: Trajectory) -> None:
+    """Writes the format of the path's suffix, in SI units. The file is replaced whole or not at all."""
     suffix = path.suffix.lower()
     if suffix not in (".csv", ".tsv", ".tum", ".txt", ".mcap"):
         raise InputError(f"cannot write {path}: its name must end in .csv, .tsv, .tum, .txt (TUM) or .mcap")

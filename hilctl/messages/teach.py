@@ -21,7 +21,7 @@ class LibraryRequest(TeachRequest):
     """Needs no arm, and so can also be answered where no cell is running."""
 
 
-class Samples(Struct):
+class PackedTrajectory(Struct):
     """A Trajectory on its way between processes."""
 
     t: Packed
@@ -69,6 +69,11 @@ class Entry(Struct, frozen=True):
     def ref(self) -> str:
         return f"{self.name}@{self.version}"
 
+    def source_in(self, entries: "list[Entry]") -> str | None:
+        """This model's demonstration, unless that is gone or damaged, or a later one took its number."""
+        demos = (each for each in entries if each.kind == "demo" and not each.problem)
+        return next((d.ref for d in demos if d.ref == self.demo and d.created <= self.created), None)
+
 
 class ListLibrary(LibraryRequest, Request[list[Entry]]):
     pass
@@ -83,7 +88,7 @@ class Imported(Struct):
 
 class AddDemo(LibraryRequest, Request[Imported]):
     name: str
-    samples: Samples
+    samples: PackedTrajectory
     place_at: list[float] | None = None
     """Start the motion at this pose."""
     turn: bool = False
@@ -92,7 +97,7 @@ class AddDemo(LibraryRequest, Request[Imported]):
 
 class StoredDemo(Struct):
     entry: Entry
-    samples: Samples
+    samples: PackedTrajectory
 
 
 class GetDemo(LibraryRequest, Request[StoredDemo]):
@@ -110,7 +115,7 @@ class GetModel(LibraryRequest, Request[StoredModel]):
 
 class StoredRun(Struct):
     ref: str
-    measured: Samples
+    measured: PackedTrajectory
 
 
 class GetRun(LibraryRequest, Request[StoredRun]):

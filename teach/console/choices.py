@@ -18,7 +18,6 @@ from hilctl.messages.packing import pack, unpack
 from hilctl.messages.teach import GetDemo
 from hilctl.trajectory import Array
 
-from ..comparison import source_of
 from .curves import Curve, Misfit
 from .watch import Watch
 from .workers import Notices, Revocable, Worker
@@ -222,7 +221,7 @@ class SkillChoice:
         cell, curve, misfit = self._cell, None, None
         model, entries = cell.model(ref), cell.list()
         entry = next((each for each in entries if each.kind == "model" and each.ref == ref), None)
-        if entry and (source := source_of(entry, entries)):
+        if entry and (source := entry.source_in(entries)):
             demo = cell.demo(source)
             curve, misfit = Curve.of(demo, self._watch.arm), Misfit.of(model, demo)
         relative_to = entry.relative_to if entry else None

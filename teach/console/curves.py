@@ -12,7 +12,7 @@ from hilctl.arms.arm import Arm
 from hilctl.errors import InputError
 from hilctl.trajectory import Array, Trajectory
 
-from .. import comparison
+from ..plots import comparison
 
 if TYPE_CHECKING:
     from hilctl.models import Model

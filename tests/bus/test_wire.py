@@ -87,7 +87,7 @@ def test_an_error_of_unknown_class_is_a_plain_one(name):
 def test_a_damaged_packet_is_read_or_refused(data):
     setpoint = Setpoint(1, 2.0, 3, 4, [0.0] * 7, [0.0] * 7, [0.0] * 7, grip=Grip(1, 0.08))
     with suppress(InputError):
-        packet = packets.decode([damaged(data, msgspec.msgpack.encode(packets.Samples(setpoint=[setpoint])))])
+        packet = packets.decode([damaged(data, msgspec.msgpack.encode(packets.Batch(setpoint=[setpoint])))])
         assert all(isinstance(sample, Setpoint) for sample in packet.setpoint)
 
 

@@ -11,7 +11,8 @@ from hilctl.drivers.sim import simulate
 from hilctl.errors import FaultError, HilctlError, InputError, NotFoundError
 from hilctl.files.recording.container import Container
 from hilctl.messages.arm import HaltArm
-from hilctl.teach import run_log, runs
+from hilctl.teach.library import runs
+from hilctl.teach.recording import run_log
 
 CHANNELS = {"position", "quat_xyzw", "joints", "gripper", "wrench", "phase", "yielding", "approach"}
 CHANNELS |= {"grasping", "reference_pose", "reference_joints", "commanded_joints", "target_pose"}

@@ -7,8 +7,8 @@ from files.motions import assert_same, motion
 
 import hilctl
 from hilctl.errors import InputError, NotFoundError, RefusedError
-from hilctl.teach import library as store
-from hilctl.teach.library import KEPT_RUNS, Library
+from hilctl.teach.library import catalog as store
+from hilctl.teach.library.catalog import KEPT_RUNS, Library
 
 DEMO = motion()
 

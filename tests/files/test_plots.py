@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 import hilctl
 from hilctl.client import open_library
 from hilctl.errors import InputError
-from hilctl.teach.plots import plot_demo, plot_model, plot_run
 from hilctl.teach.plots.comparison import lag
 from hilctl.teach.plots.figure import draw
+from hilctl.teach.plots.pictures import plot_demo, plot_model, plot_run
 
 DEMO = motion(300)
 

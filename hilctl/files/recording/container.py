@@ -37,7 +37,7 @@ class Container:
         self._origin = 0.0
         self._frame = metadata.get("relative_to", "base").encode(errors="replace").decode()
         self._first_ns = self._last_ns = 0
-        self._ids: dict[form.Topic, int] = {}
+        self._ids: dict[form.RosTopic, int] = {}
         self._samples: Counter[str] = Counter()
         self._messages: Counter[int] = Counter()
         self._metadata_index: list[records.MetadataIndex] = []
@@ -118,7 +118,7 @@ class Container:
     def close(self) -> None:
         self._chunk_index.close()
 
-    def _write_chunk(self, rows: NDArray[Any], ns: NDArray[np.int64], topics: list[form.Topic]) -> None:
+    def _write_chunk(self, rows: NDArray[Any], ns: NDArray[np.int64], topics: list[form.RosTopic]) -> None:
         plain = rows.view(np.uint8).data
         packed = lz4.frame.compress(plain)
         start, first, last = self._size, int(ns[0]), int(ns[-1])
@@ -162,10 +162,10 @@ class Container:
         self._file.write(data)
         self._size += len(data)
 
-    def _schema(self, topic: form.Topic) -> records.Schema:
+    def _schema(self, topic: form.RosTopic) -> records.Schema:
         return records.Schema(self._ids[topic], _definition(topic.type), "ros2msg", topic.type)
 
-    def _channel(self, topic: form.Topic) -> records.Channel:
+    def _channel(self, topic: form.RosTopic) -> records.Channel:
         return records.Channel(
             self._ids[topic], topic.name, "cdr", {"offered_qos_profiles": ""}, self._ids[topic]
         )

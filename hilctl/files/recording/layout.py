@@ -30,7 +30,9 @@ FURTHER = "/channels/"
 """The topic of a further channel is this, then its name."""
 
 
-class Topic(NamedTuple):
+class RosTopic(NamedTuple):
+    """A topic in the file. It carries one channel, or both of a pose's."""
+
     name: str
     kind: str
     """The ROS message type, without its `/msg`."""
@@ -47,11 +49,11 @@ class Topic(NamedTuple):
         return {name: numbers[:, 0] if self == GRIPPER or self.kind == _SCALAR else numbers}
 
 
-POSE = Topic("/tool/pose", "geometry_msgs/PoseStamped")
-POINT = Topic("/tool/point", "geometry_msgs/PointStamped")
-JOINTS = Topic("/joint_states", "sensor_msgs/JointState")
-GRIPPER = Topic("/gripper/width", "sensor_msgs/JointState")
-WRENCH = Topic("/tool/wrench", "geometry_msgs/WrenchStamped")
+POSE = RosTopic("/tool/pose", "geometry_msgs/PoseStamped")
+POINT = RosTopic("/tool/point", "geometry_msgs/PointStamped")
+JOINTS = RosTopic("/joint_states", "sensor_msgs/JointState")
+GRIPPER = RosTopic("/gripper/width", "sensor_msgs/JointState")
+WRENCH = RosTopic("/tool/wrench", "geometry_msgs/WrenchStamped")
 _CHANNEL_OF = {POINT: "position", JOINTS: "joints", GRIPPER: "gripper", WRENCH: "wrench"}
 _SCALAR, _VECTOR = "std_msgs/Float64", "std_msgs/Float64MultiArray"
 
@@ -66,7 +68,7 @@ _MARKS: dict[str, Any] = {
 }
 
 
-def topics_of(channels: Mapping[str, Array]) -> dict[Topic, int]:
+def topics_of(channels: Mapping[str, Array]) -> dict[RosTopic, int]:
     """The topics that carry these channels, each with its count of numbers."""
     topics = {POSE: 7} if "quat_xyzw" in channels else {}
     for topic, name in _CHANNEL_OF.items():
@@ -74,12 +76,12 @@ def topics_of(channels: Mapping[str, Array]) -> dict[Topic, int]:
             topics[topic] = channels[name][0].size
     for name, values in channels.items():
         if name not in CHANNELS:
-            topics[Topic(FURTHER + name, _SCALAR if values.ndim == 1 else _VECTOR)] = values[0].size
+            topics[RosTopic(FURTHER + name, _SCALAR if values.ndim == 1 else _VECTOR)] = values[0].size
     return topics
 
 
 @cache
-def blank_sample(topics: tuple[tuple[int, Topic, int], ...], frame: str) -> NDArray[Any]:
+def blank_sample(topics: tuple[tuple[int, RosTopic, int], ...], frame: str) -> NDArray[Any]:
     """One record for each (id, topic, count of numbers), as a structured array with a field for each."""
     fields, whole = [], b""
     for id, topic, count in topics:
@@ -99,7 +101,7 @@ def blank_sample(topics: tuple[tuple[int, Topic, int], ...], frame: str) -> NDAr
     return np.frombuffer(whole, fields)
 
 
-def describe(topic: Topic, data: bytes) -> tuple[int, str]:
+def describe(topic: RosTopic, data: bytes) -> tuple[int, str]:
     """How many numbers a message has, and its frame if it has one."""
     message: Any = typestore().deserialize_cdr(data, topic.type)
     if topic.name.startswith(FURTHER):
@@ -121,7 +123,7 @@ def typestore() -> "Typestore":
     return get_typestore(Stores.ROS2_HUMBLE)
 
 
-def _message(topic: Topic, frame: str, marks: dict[str, Any]) -> object:
+def _message(topic: RosTopic, frame: str, marks: dict[str, Any]) -> object:
     def new(kind: str, *fields: Any) -> object:
         return typestore().types[kind.replace("/", "/msg/")](*fields)
 

@@ -34,6 +34,8 @@ _LIBRARY_AT = len(form.MAGIC) + _RECORD_HEAD.size + len(_PROFILE) + 4
 
 @dataclass(frozen=True)
 class Summary:
+    """A recording's metadata, and the seconds from its first message to its last."""
+
     metadata: dict[str, str]
     duration: float
     finished: bool
@@ -104,7 +106,7 @@ class _Source:
             )
         self._data_at = file.tell()
         self.metadata = records.Metadata.read(self.stream(next(self.data(), (0, 0))[1])).metadata
-        self._topics: dict[int, form.Topic] = {}
+        self._topics: dict[int, form.RosTopic] = {}
         self._described: dict[int, tuple[int, str]] = {}
 
     def chunks(self) -> Iterator[tuple[Array, dict[str, Array]]]:
@@ -116,7 +118,7 @@ class _Source:
                 kinds[schema.id] = schema.name.replace("/msg/", "/")
             elif opcode == Opcode.CHANNEL:
                 channel = records.Channel.read(self.stream(length))
-                self._topics[channel.id] = form.Topic(channel.topic, kinds[channel.schema_id])
+                self._topics[channel.id] = form.RosTopic(channel.topic, kinds[channel.schema_id])
             elif opcode == Opcode.METADATA:
                 record = records.Metadata.read(self.stream(length))
                 origin = float(record.metadata["seconds"]) if record.name == form.TIME_ORIGIN else origin
@@ -155,7 +157,7 @@ class _Source:
     def stream(self, length: int) -> ReadDataStream:
         return ReadDataStream(BytesIO(self.file.read(min(length, _LARGEST_RECORD))))
 
-    def _rows(self, chunk: bytes) -> tuple[NDArray[Any], list[form.Topic]]:
+    def _rows(self, chunk: bytes) -> tuple[NDArray[Any], list[form.RosTopic]]:
         """A chunk's samples and their topics. The first sample's messages tell the layout of all."""
         stream, ids = ReadDataStream(BytesIO(chunk)), []
         while stream.count < len(chunk) and stream.read1() == Opcode.MESSAGE:

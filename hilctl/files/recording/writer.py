@@ -16,6 +16,7 @@ from .container import Container
 
 
 def write_recording(file: IO[bytes], demo: Trajectory, metadata: Mapping[str, str]) -> None:
+    """Writes a finished recording, with the trajectory's frame and arm among the metadata."""
     with closing(Container(file, {**metadata, **demo.labels()})) as container:
         container.append(demo.t, demo.channels())
         container.finish()

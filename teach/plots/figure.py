@@ -26,6 +26,8 @@ _TOOL_FRAMES = 7
 
 
 class Page:
+    """A picture with room for so many panels. The path's suffix chooses PNG, SVG or PDF."""
+
     def __init__(self, path: str | os.PathLike[str], panels: int, has_path: bool) -> None:
         self._path = Path(path).expanduser()
         self._format = self._path.suffix.lower().lstrip(".")

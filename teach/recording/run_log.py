@@ -10,8 +10,8 @@ from typing import Any
 from hilctl.errors import HilctlError
 from hilctl.messages.arm import Setpoint
 
-from .library import Library
-from .runs import PART_SECONDS, new_part
+from ..library import Library
+from ..library.runs import PART_SECONDS, new_part
 from .stream_writer import Messages, StreamWriter
 
 DELAY = 0.5
@@ -43,6 +43,7 @@ class RunLog:
             self._take(now - 4 * DELAY)  # while control is away, no setpoint claims them
 
     def flush(self, until: float) -> None:
+        """Writes each run's messages up to the stamp `until`, in seconds on the cell's clock."""
         self._written = until
         due = [setpoint for setpoint in self._waiting["setpoint"] if setpoint.stamp <= until]
         for run, (*setpoints,) in groupby(due, attrgetter("run")):

@@ -21,7 +21,7 @@ from hilctl.messages.trackers import Body, Poses
 from hilctl.models.fitting.preparation import LONGEST_GAP
 from hilctl.trajectory import Array
 
-from .sightings import BodyName
+from .pose_cache import BodyName
 
 CLOSING = 0.005
 """Metres by which the gripper narrows before that counts as a grasp."""
@@ -43,7 +43,7 @@ class Notes(list[str]):
             self.append(f"more of this follows from {stamp - self.start:.2f} s on")
 
 
-class Watch:
+class Dropouts:
     """One body through a take, with its dropouts."""
 
     def __init__(self, name: BodyName, notes: Notes) -> None:
@@ -63,6 +63,8 @@ class Watch:
 
 
 class ArmSource:
+    """The arm's own states in the base frame. Repeats are dropped, and gaps are noted."""
+
     def __init__(self, notes: Notes) -> None:
         self._notes = notes
         self._last: ArmState | None = None
@@ -92,7 +94,7 @@ class BodySource:
 
     def __init__(self, name: BodyName, frame: Poses, arm: Status, gripper_width: float, notes: Notes) -> None:
         self.check(frame)
-        self._watch = Watch(name, notes)
+        self._dropouts = Dropouts(name, notes)
         self._open = gripper_width
         self._first, self._arm = frame, arm
         self._anchor: tuple[Array, Rotation] | None = None
@@ -110,10 +112,10 @@ class BodySource:
     def samples(self, states: Sequence[ArmState], frames: Sequence[Poses]) -> list[ArmState]:
         samples = []
         for frame in frames:
-            if not (body := self._watch.find(frame)) or frame.stamp < self._watch.seen:
+            if not (body := self._dropouts.find(frame)) or frame.stamp < self._dropouts.seen:
                 continue
             self._require_same_frame(frame)
-            self._watch.dropout_until(frame.stamp)
+            self._dropouts.dropout_until(frame.stamp)
             position, quat = (body.position, body.quat_xyzw) if frame.calibrated else self._anchored(body)
             self._closed = body.buttons.get("trigger", 0.0) > (RELEASED if self._closed else PRESSED)
             gripper = self._open * (not self._closed) if self._open and "trigger" in body.buttons else None
@@ -124,7 +126,7 @@ class BodySource:
         return samples
 
     def finish(self, now: float) -> None:
-        self._watch.dropout_until(now)
+        self._dropouts.dropout_until(now)
 
     def _require_same_frame(self, frame: Poses) -> None:
         first = self._first
@@ -140,7 +142,7 @@ class BodySource:
         return tuple(body.position + shift), tuple((rotation * turn).as_quat())
 
 
-class Reference:
+class BodyFrame:
     """The body in whose frame a take is recorded.
 
     Its pose at a sample's stamp is interpolated between the frames before and after, so a sample waits
@@ -151,7 +153,7 @@ class Reference:
     """
 
     def __init__(self, name: BodyName, frame: Poses, notes: Notes) -> None:
-        self._watch = Watch(name, notes)
+        self._dropouts = Dropouts(name, notes)
         self._seen = [(frame.stamp, self.locate(name, frame))]
         self._heard = frame.stamp
         self._waiting: list[ArmState] = []
@@ -159,6 +161,7 @@ class Reference:
 
     @staticmethod
     def locate(name: BodyName, frame: Poses) -> Body:
+        """The body with its `T_base_body`. Refuses one that is out of view or not calibrated."""
         if not frame.calibrated:
             raise RefusedError(f"{name} has no place in the robot's frame; run `hilctl calibrate` first")
         if not ((body := frame.bodies.get(name.body)) and body.tracked):
@@ -169,11 +172,11 @@ class Reference:
         """Those of the samples so far for which the body's pose is now known, in its frame."""
         waiting = self._waiting = self._waiting + samples
         for frame in () if self._frozen else frames:
-            if frame.tracker != self._watch.name.tracker or frame.stamp <= self._heard:
+            if frame.tracker != self._dropouts.name.tracker or frame.stamp <= self._heard:
                 continue
             self._heard = frame.stamp
-            if frame.calibrated and (body := self._watch.find(frame)):
-                self._watch.dropout_until(frame.stamp)
+            if frame.calibrated and (body := self._dropouts.find(frame)):
+                self._dropouts.dropout_until(frame.stamp)
                 if frame.stamp - self._seen[-1][0] > LONGEST_GAP:
                     self._seen.append((frame.stamp - 1e-6, self._seen[-1][1]))
                 self._seen.append((frame.stamp, body))
@@ -187,7 +190,7 @@ class Reference:
         is_live = not self._frozen and now - self._heard < MAX_LATENCY
         samples = self._release(self._heard if is_live else math.inf)
         if not self._frozen:
-            self._watch.dropout_until(now)
+            self._dropouts.dropout_until(now)
         return samples
 
     def _release(self, until: float) -> list[ArmState]:
@@ -221,7 +224,7 @@ class Reference:
         (position,), rotation = self._poses([stamp])
         self._seen = [seen for seen in self._seen if seen[0] < stamp]
         self._seen.append((stamp, Body(tuple(position), tuple(rotation.as_quat()[0]), True)))
-        self._watch.dropout_until(stamp)
+        self._dropouts.dropout_until(stamp)
         self._frozen = True
 
     def _poses(self, stamps: list[float]) -> tuple[Array, Rotation]:

@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 
 
 class FlightRecorder:
+    """Writes a folder in `faults/` for each fault. A failure to save is logged, and never raised."""
+
     def __init__(self, home: Path, metadata: dict[str, str]) -> None:
         self._folder, self._metadata = home / "faults", metadata
         self._history: dict[str, deque[Any]] = defaultdict(lambda: deque(maxlen=SAMPLES))
@@ -36,6 +38,7 @@ class FlightRecorder:
         self._since = 0.0
 
     def add(self, messages: Messages, now: float) -> None:
+        """Takes what has arrived by `now`, in seconds on the cell's clock."""
         statuses = messages["status"]
         for topic, batch in messages.items():
             self._history[topic].extend(batch if TOPICS[topic].channels else ())

@@ -17,6 +17,7 @@ _VERSION = re.compile(r"[1-9][0-9]{0,8}")
 
 
 def check_name(name: str) -> None:
+    """Refuses a name that is not safe as a folder's, or that a reference could not hold."""
     if not _NAME.fullmatch(name):
         raise InputError(
             f"{name[:80]!r} cannot be a name; use up to 63 letters, digits, '_', '-' and '.', "
@@ -24,7 +25,7 @@ def check_name(name: str) -> None:
         )
 
 
-class Shelf:
+class VersionedStore:
     """Entry "pour@2" is the folder `pour/2`."""
 
     def __init__(self, root: Path, kind: str) -> None:

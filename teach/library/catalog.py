@@ -17,9 +17,8 @@ from hilctl.files.recording import RecordingWriter, read_recording, summarize, w
 from hilctl.messages.teach import Entry
 from hilctl.trajectory import Trajectory
 
-from .comparison import source_of
 from .runs import read_run
-from .shelf import Shelf
+from .store import VersionedStore
 
 if TYPE_CHECKING:
     from hilctl.models import Model
@@ -47,12 +46,14 @@ class Library:
 
     def __init__(self, home: Path) -> None:
         self.root = Path(home) / "library"
-        self._demos = Shelf(self.root / "demos", "demonstration")
-        self._models = Shelf(self.root / "models", "model")
-        self._runs = Shelf(self.root / "runs", "run")
+        self._demos = VersionedStore(self.root / "demos", "demonstration")
+        self._models = VersionedStore(self.root / "models", "model")
+        self._runs = VersionedStore(self.root / "runs", "run")
         self._takes: dict[str, RecordingWriter] = {}
 
     def add_demo(self, name: str, demo: Trajectory, metadata: Mapping[str, str] | None = None) -> str:
+        """Stores the next version of `name`, whole or not at all, and returns its reference."""
+
         def fill(folder: Path) -> None:
             with replacing(folder / _DEMO) as file:
                 write_recording(file, demo, metadata or {})
@@ -132,7 +133,7 @@ class Library:
         model, entry = load_model(self._models.folder(ref) / _MODEL), self.entry("model", ref)
         if model.joint_space and not (model.arm or model.provenance.kinematics) and entry.demo:
             with suppress(InputError, NotFoundError):  # a model runs without its demonstration
-                if source := source_of(entry, [self.entry("demo", entry.demo)]):
+                if source := entry.source_in([self.entry("demo", entry.demo)]):
                     model.provenance = provenance.of_demos(self.demo(source), joint_space=True)
         model.provenance = model.provenance._replace(relative_to=model.relative_to or entry.relative_to)
         return ref, model
@@ -183,8 +184,8 @@ class Library:
         return self._entries("demo") + self._entries("model")
 
     def _entries(self, kind: Literal["demo", "model"]) -> list[Entry]:
-        shelf = self._demos if kind == "demo" else self._models
-        return [self._entry(kind, ref) for ref in shelf.refs()]
+        store = self._demos if kind == "demo" else self._models
+        return [self._entry(kind, ref) for ref in store.refs()]
 
     def _entry(self, kind: Literal["demo", "model"], ref: str) -> Entry:
         name, version = ref.split("@")

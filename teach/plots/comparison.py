@@ -1,20 +1,11 @@
-"""A model beside its demonstration: which one that is, and how far apart they are at the same moments."""
+"""A model beside its demonstration: how far apart they are at the same moments."""
 
 import numpy as np
 
 from hilctl.files.quaternions import without_flips
-from hilctl.messages.teach import Entry
 from hilctl.trajectory import Array, Trajectory
 
 _PROBES, _LAGS = 100, 300
-
-
-def source_of(model: Entry, entries: list[Entry]) -> str | None:
-    """The demonstration may have been deleted or damaged, and a later one may have taken its number."""
-    demos = (each for each in entries if each.kind == "demo" and not each.problem)
-    return next(
-        (demo.ref for demo in demos if demo.ref == model.demo and demo.created <= model.created), None
-    )
 
 
 def at(motion: Trajectory, t: Array) -> dict[str, Array]:

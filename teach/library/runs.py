@@ -16,6 +16,7 @@ KEPT_PARTS = 10
 
 
 def new_part(folder: Path, number: int, metadata: Mapping[str, str]) -> RecordingWriter:
+    """Opens that part of a log, and deletes the one that is now too old."""
     try:
         (folder / f"log-{number - KEPT_PARTS - 1:06}.mcap").unlink(missing_ok=True)
     except OSError as error:
@@ -24,6 +25,7 @@ def new_part(folder: Path, number: int, metadata: Mapping[str, str]) -> Recordin
 
 
 def read_run(folder: Path) -> Trajectory:
+    """The parts that are left, as one trajectory. Its stamps count from the run's first tick."""
     if parts := sorted(folder.glob("log-*.mcap")):
         with reading(folder):
             return read_recording(*parts)

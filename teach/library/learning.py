@@ -10,9 +10,9 @@ from hilctl.messages.teach import Learn, Learned
 from hilctl.models.grips import LEAST_CHANGE
 from hilctl.trajectory import Trajectory
 
-from .librarian import without_filler
-from .library import Library
-from .shelf import check_name
+from .catalog import Library
+from .importing import without_filler
+from .store import check_name
 
 MAX_DEMOS = 100
 _SCORED_RATE = 200

@@ -23,6 +23,7 @@ _XYZ = ["x", "y", "z"]
 
 
 def plot_demo(demo: Trajectory, path: str | os.PathLike[str], title: str = "") -> None:
+    """The path in 3D, and each measured channel against the time since the first sample."""
     t = demo.t - demo.t[0]
     curves = _curves(demo, _first_orientation(demo))
     if demo.wrench is not None:

@@ -16,18 +16,20 @@ from hilctl.messages.arm import DescribeArm
 from hilctl.messages.control import GetStatus
 from hilctl.messages.teach import EndTake, GetTake, StartTake, TakeState
 
+from ..library import Library
 from .flight import FlightRecorder
-from .library import Library
+from .pose_cache import BodyName, PoseCache
 from .run_log import RunLog
-from .sightings import BodyName, Sightings
 from .stream_writer import Messages
-from .take import Take
+from .take import ActiveTake
 
 CATCH_UP_TIMEOUT = 1.0
 """Seconds for which control's last setpoints may be on their way."""
 
 
 class Recorder:
+    """The one subscriber to teach's streams. At most one take is under way at a time."""
+
     def __init__(self, config: CellConfig, link: Link, library: Library, home: Path) -> None:
         self._link, self._library = link, library
         self._lock = threading.RLock()
@@ -36,26 +38,27 @@ class Recorder:
         self._streams = {
             topic: link.subscribe(topic) for topic in topics if topic != "poses" or config.pose_sources
         }
-        self._sightings = Sightings(config.trackers)
+        self._poses = PoseCache(config.trackers)
         metadata = {}
         with suppress(NoAnswerError):  # the library must be there even if the driver is not
             metadata["arm"] = link.ask(DescribeArm()).name
         self._run_log, self._flight = RunLog(library, metadata), FlightRecorder(home, metadata)
         self._last_tick = -math.inf
-        self._take: Take | None = None
+        self._take: ActiveTake | None = None
         self._history = deque([TakeState()], maxlen=64)
         self.busy = False
         """Teach is at work on a request, so a take's client cannot get through."""
 
     @property
-    def under_way(self) -> Take | None:
+    def under_way(self) -> ActiveTake | None:
         take = self._take
         return take if take and take.state.under_way else None
 
     def poll(self) -> None:
+        """Passes on what has arrived, and acts on each press of a `record` button."""
         with self._lock:
             messages = self._drain()
-            presses = [body for frame in messages["poses"] for body in self._sightings.see(frame)]
+            presses = [body for frame in messages["poses"] for body in self._poses.see(frame)]
             if take := self.under_way:
                 if self.busy:
                     take.attended = self._link.now()
@@ -64,18 +67,20 @@ class Recorder:
                 self._on_button(body)
 
     def start(self, plan: StartTake) -> TakeState:
+        """Begins a take's countdown. A refusal changes nothing."""
         with self._lock:
             self.poll()
             if take := self.under_way:
                 raise RefusedError(
                     f"a take of {take.plan.name!r} is under way; `hilctl record --finish` ends and keeps it"
                 )
-            self._take = Take(self._history[-1].id + 1, plan, self._link, self._library, self._sightings)
+            self._take = ActiveTake(self._history[-1].id + 1, plan, self._link, self._library, self._poses)
             self._history.append(self._take.state)
             self._take.advance(defaultdict(list))
             return self.report(GetTake())
 
     def report(self, request: GetTake) -> TakeState:
+        """The state of one of the last 64 takes. Naming a take renews its lease."""
         with self._lock:
             if (take := self.under_way) and request.id == take.state.id:
                 take.attended = self._link.now()
@@ -108,6 +113,7 @@ class Recorder:
                 raise HilctlError(f"that run's log is not whole: {failure}")
 
     def close(self) -> None:
+        """Completes every open file, and keeps a take that is under way."""
         with self._lock:
             messages = self._drain()
             if take := self.under_way:

@@ -14,10 +14,10 @@ from hilctl.messages.arm import DescribeArm
 from hilctl.messages.control import GetStatus, Guide, Status, Stop, Teleoperate
 from hilctl.messages.teach import StartTake, TakeState
 
-from .library import Library
-from .shelf import check_name
-from .sightings import BodyName, Sightings
-from .sources import ArmSource, BodySource, Notes, Reference
+from ..library import Library
+from ..library.store import check_name
+from .pose_cache import BodyName, PoseCache
+from .sources import ArmSource, BodyFrame, BodySource, Notes
 from .stream_writer import Messages, StreamWriter
 
 MAX_SECONDS = 4 * 3600
@@ -25,10 +25,12 @@ MAX_COUNTDOWN = 600
 FLUSH_SECONDS = 0.1
 
 
-class Take:
-    def __init__(self, id: int, plan: StartTake, link: Link, library: Library, sightings: Sightings) -> None:
+class ActiveTake:
+    """Its `state` goes from waiting or countdown through recording to kept or discarded."""
+
+    def __init__(self, id: int, plan: StartTake, link: Link, library: Library, poses: PoseCache) -> None:
         """Checks the plan, and starts to wait. A refusal changes nothing."""
-        self.plan, self._link, self._library, self._sightings = plan, link, library, sightings
+        self.plan, self._link, self._library, self._poses = plan, link, library, poses
         self.tracker = None if plan.source == "arm" else plan.source.partition("/")[0]
         self._guided = self.tracker is None and plan.guide
         self._of_arm = self.tracker is None or plan.follow
@@ -39,7 +41,7 @@ class Take:
         """As it was when this take last changed the mode. Only a later one can end the take."""
         self._check_cell()
         if plan.follow and self._status.mode != "teleop":
-            body = str(sightings.source(plan.source)) if "/" in plan.source else None
+            body = str(poses.source(plan.source)) if "/" in plan.source else None
             link.ask(Teleoperate(body, interruptions=plan.interruptions))
             self._status = link.ask(GetStatus())
 
@@ -49,9 +51,10 @@ class Take:
         self._start = math.inf if plan.on_button else link.now() + plan.countdown
         self._clutch = self._has_followed = False
         self._writer: StreamWriter | None = None
-        self._reference: Reference | None = None
+        self._body_frame: BodyFrame | None = None
 
     def advance(self, messages: Messages) -> None:
+        """Records what has arrived. A stop, a fault or the end of its time ends the take."""
         now, state = self._link.now(), self.state
         try:
             if state.stage == "recording":
@@ -76,7 +79,8 @@ class Take:
         return None
 
     def begin(self, pressed: BodyName | None = None) -> None:
-        plan, link, sightings = self.plan, self._link, self._sightings
+        """Opens the file, and frees the arm if it is to be guided. `pressed` had its button pressed."""
+        plan, link, poses = self.plan, self._link, self._poses
         metadata = {"source": plan.source, "started": datetime.now(UTC).isoformat()}
         notes = self._notes = Notes(link.now())
         self._source: ArmSource | BodySource = ArmSource(notes)
@@ -84,12 +88,12 @@ class Take:
         if self._of_arm:
             metadata["arm"] = arm.name
         else:
-            body = pressed if pressed and "/" not in plan.source else sightings.source(plan.source)
+            body = pressed if pressed and "/" not in plan.source else poses.source(plan.source)
             tool = link.ask(GetStatus())
-            self._source = BodySource(body, sightings.frame(body.tracker), tool, arm.gripper_width, notes)
+            self._source = BodySource(body, poses.frame(body.tracker), tool, arm.gripper_width, notes)
         if plan.relative_to:
-            reference = sightings.body(plan.relative_to)
-            self._reference = Reference(reference, sightings.frame(reference.tracker), notes)
+            reference = poses.body(plan.relative_to)
+            self._body_frame = BodyFrame(reference, poses.frame(reference.tracker), notes)
             metadata["relative_to"] = str(reference)
         self._ref, file = self._library.new_recording(plan.name, metadata)
         self._writer = StreamWriter(file, link.now())
@@ -105,8 +109,8 @@ class Take:
         state.ending, state.countdown = ending, 0.0
         if state.stage == "recording":
             self._source.finish(self._link.now())
-            if self._reference:
-                self._add({"state": self._reference.finish(self._link.now())})
+            if self._body_frame:
+                self._add({"state": self._body_frame.finish(self._link.now())})
             if self.plan.follow and not self._has_followed:
                 self._notes.append("the arm never followed: that takes a held grip button, or a pedal")
         if hold and (self.plan.follow or (self._guided and state.stage == "recording")):
@@ -127,8 +131,8 @@ class Take:
         assert self._writer
         states = [state for state in messages["state"] if self._of_arm and state.stamp >= self._start]
         samples = self._source.samples(states, messages["poses"])
-        if self._reference:
-            samples = self._reference.express(samples, messages["poses"])
+        if self._body_frame:
+            samples = self._body_frame.express(samples, messages["poses"])
         self._add({topic: messages[topic] for topic in TOPICS if TOPICS[topic].in_takes} | {"state": samples})
         if now - self._flushed >= FLUSH_SECONDS - 1e-6:
             self._flushed = now
@@ -177,13 +181,13 @@ class Take:
         if self.tracker is None and (plan.follow or plan.on_button):
             raise InputError("--follow and --button need a tracker; name one with --source")
         if self.tracker is not None:
-            self._sightings.check_tracker(self.tracker)
+            self._poses.check_tracker(self.tracker)
         if not (self._of_arm or plan.on_button):
-            body = self._sightings.source(plan.source)
-            BodySource.check(self._sightings.frame(body.tracker))
+            body = self._poses.source(plan.source)
+            BodySource.check(self._poses.frame(body.tracker))
         if plan.relative_to:
-            reference = self._sightings.body(plan.relative_to)
-            Reference.locate(reference, self._sightings.frame(reference.tracker))
+            reference = self._poses.body(plan.relative_to)
+            BodyFrame.locate(reference, self._poses.frame(reference.tracker))
 
     def _check_cell(self) -> None:
         status = self._status

@@ -16,7 +16,9 @@ class BodyName(NamedTuple):
         return f"{self.tracker}/{self.body}"
 
 
-class Sightings:
+class PoseCache:
+    """The latest frame of each tracker, as that tracker published it."""
+
     def __init__(self, trackers: Iterable[str]) -> None:
         self.latest: dict[str, Poses | None] = dict.fromkeys(trackers)
         self._record_down: dict[BodyName, bool] = {}

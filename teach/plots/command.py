@@ -4,11 +4,11 @@ from hilctl.client.skills import Ask, File
 from hilctl.errors import InputError
 from hilctl.messages.teach import GetDemo, GetModel, GetRun, ListLibrary
 
-from . import plots
-from .comparison import source_of
+from . import pictures
 
 
 def plot(ask: Ask, ref: str | None, path: File, what: str | None) -> str:
+    """Draws a "demo", a "model" or a "run", and returns the picture's title."""
     if what not in (None, "demo", "model", "run"):
         raise InputError(f"{what!r} cannot be drawn; ask for a demo, a model or a run")
     if ref is None and what not in (None, "run"):
@@ -17,19 +17,19 @@ def plot(ask: Ask, ref: str | None, path: File, what: str | None) -> str:
         run = ask(GetRun(ref))
         name, _, number = run.ref.partition("@")
         title = f"run {number} of {name}"
-        plots.plot_run(run.measured.trajectory(), path, title)
+        pictures.plot_run(run.measured.trajectory(), path, title)
     elif what == "model" or (what is None and _has_model(ask, ref)):
         from hilctl.models import model_from_bytes
 
         stored = ask(GetModel(ref))
-        source = source_of(stored.entry, ask(ListLibrary()))
+        source = stored.entry.source_in(ask(ListLibrary()))
         title = f"the model {stored.entry.ref}" + (f" over the demonstration {source}" if source else "")
         demo = ask(GetDemo(source)).samples.trajectory() if source else None
-        plots.plot_model(model_from_bytes(stored.data), demo, path, title)
+        pictures.plot_model(model_from_bytes(stored.data), demo, path, title)
     else:
         shown = ask(GetDemo(ref))
         title = f"the demonstration {shown.entry.ref}"
-        plots.plot_demo(shown.samples.trajectory(), path, title)
+        pictures.plot_demo(shown.samples.trajectory(), path, title)
     return title
 
 

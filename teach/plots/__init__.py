@@ -1,0 +1,1 @@
+"""Pictures of demonstrations, models and runs."""

@@ -1,0 +1,1 @@
+"""From the cell's streams to takes, run logs and flight records."""
