@@ -204,7 +204,7 @@ def _place(words: list[str] | None, option: str) -> list[float] | str | None:
         numbers = [float(word) for word in words]
     except ValueError:
         numbers = []
-    if len(numbers) > 1:
+    if len(numbers) > 2:
         return numbers
     if len(words) == 1 and "," not in words[0]:
         return words[0]

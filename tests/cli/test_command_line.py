@@ -101,8 +101,8 @@ def test_repeated_options_and_negative_numbers_reach_the_run(command, cell, monk
     line = "run reach --via 0.33 -1e-2 0.5 --obstacle 0.6 -0.3 0.2 0.05 --obstacle 0.6 0.3 0.2 0.05 0 -0.1 0"
     assert command(*line.split(), "--frame", 0, -0.02, 0)[0] == 0
     options = asked[-1].options
-    assert (options.via, options.frame) == ([[0.33, -0.01, 0.5]], [0, -0.02, 0])
-    assert [each.velocity for each in options.obstacles] == [(0, 0, 0), (0, -0.1, 0)]
+    assert (options["via"], options["frame"]) == ([[0.33, -0.01, 0.5]], [0, -0.02, 0])
+    assert [each.velocity for each in options["obstacles"]] == [(0, 0, 0), (0, -0.1, 0)]
     assert command("adjust", "--speed", 0.5)[0] == 0
     cell.sleep(1.0)
     assert cell.status().speed == pytest.approx(0.5, abs=0.05)

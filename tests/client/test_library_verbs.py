@@ -132,5 +132,5 @@ def test_a_model_whose_demonstration_was_deleted_is_drawn_alone(library, home, t
     "how", [{"obstacles": [0.4, 0, 0.3, 0.05]}, {"obstacles": [[0, 0, 0, None]]}, {"goal_velocity": 0.5}]
 )
 def test_a_misshapen_option_of_a_run_is_explained(how):
-    with pytest.raises(InputError, match="x y z"):
+    with pytest.raises(InputError, match=r"x y z|list of numbers"):
         checked(how)

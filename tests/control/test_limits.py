@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 from monitor import force_violations, margins, violations
 from motions_on_arm import begin, cell_with, through, watch
-from skills import reach
+from msgspec.structs import replace
+from skills import reach, tracked_cell
 
 import hilctl
 from hilctl.arms.tables import shipped_arms
@@ -11,6 +12,7 @@ from hilctl.cellfile import load_cell
 from hilctl.config import Box
 from hilctl.control.tracking import RATE
 from hilctl.drivers.sim import simulate
+from hilctl.drivers.trackers.puppet import Puppet
 from hilctl.models import joint_move
 
 
@@ -50,12 +52,15 @@ def test_the_monitor_notices_each_kind_of_violation():
         ([0.3, 0.35, 0.48], {"keep_out": [Box((0, 0.25, 0), (0.8, 0.45, 0.9))]}, "keep-out box 1"),
     ],
 )
-def test_the_arm_stops_at_a_limit_before_a_live_goal_and_comes_back(goal, limits, name):
-    with cell_with(**limits) as cell:
+def test_the_arm_stops_at_a_limit_before_a_moving_goal_and_comes_back(goal, limits, name):
+    config = tracked_cell(bodies={"puck": [0.35, 0.08, 0.48]})
+    config.limits = replace(config.limits, **limits)
+    with simulate(config) as cell:
         setpoints, start = cell.link.subscribe("setpoint"), cell.pose()
-        run = begin(cell, hilctl.DMP.fit(reach(start)), 0.2)
-        cell.adjust(goal=goal)
-        log = watch(cell, seconds=5)
+        run = begin(cell, hilctl.DMP.fit(reach(start)), 0.2, goal="puck")
+        Puppet(cell.link, "mocap", "puck").place(goal)
+        log = watch(cell, lambda status: name in (status.waiting_for or ""), seconds=8)
+        log += watch(cell, seconds=1)
         assert name in {status.limit for status in log[-50:]}
         assert np.ptp([status.position for status in log[-30:]], axis=0).max() < 0.003
         assert cell.run(hilctl.PMDS.fit(reach(start))).wait(timeout=15) == "finished"

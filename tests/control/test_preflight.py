@@ -75,7 +75,10 @@ def test_a_skill_that_begins_empty_handed_does_not_drop_what_is_held():
 
 
 def test_a_goal_inside_an_obstacle_is_refused():
-    with cell_with() as cell, pytest.raises(PreflightError, match="goal lies inside an obstacle"):
+    with (
+        cell_with() as cell,
+        pytest.raises(PreflightError, match="mm from the goal"),
+    ):
         cell.run(
             hilctl.DMP.fit(through([START, [0.4, 0.2, 0.4]], [0, 2])), obstacles=[(0.4, 0.21, 0.4, 0.05)]
         )

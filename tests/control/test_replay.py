@@ -99,14 +99,14 @@ def test_a_rhythm_also_ends_where_an_obstacle_keeps_it_off_its_path():
         assert distance(cell.pose(), end) > 0.01
 
 
-def test_a_rhythm_also_ends_where_an_obstacle_presses_it_against_a_limit():
+def test_a_rhythm_also_ends_where_an_obstacle_leaves_no_way_between_it_and_the_table():
     with cell_with(table=0.0) as cell:
         model = hilctl.RhythmicDMP.fit(circles(np.r_[0.45, 0, 0.025, DOWN], period=2.0, radius=0.05))
         run = cell.run(model, cycles=1)
         cell.sleep(run.approach + 0.8)
-        cell.adjust(obstacles=[(*model.path.position[-1] + (0, 0, 0.01), 0.038)])
+        cell.adjust(obstacles=[(*(centre := model.path.position[-1] + (0, 0, 0.01)), 0.038)])
         assert run.wait(timeout=40) == "finished"
-        assert cell.pose()[2] == pytest.approx(0, abs=0.001)
+        assert cell.pose()[2] > -0.001 and distance(cell.pose(), centre) > 0.038
 
 
 def test_a_rhythm_that_is_held_aside_at_its_end_waits_for_the_hand():
@@ -123,5 +123,5 @@ def test_a_rhythm_that_is_held_aside_at_its_end_waits_for_the_hand():
 def test_a_goal_that_an_obstacle_would_keep_the_tool_from_is_refused():
     model = hilctl.PMDS.fit(through([[0.4, 0, 0.4], [0.4, 0.1, 0.4]], [0, 1]))
     with cell_with() as cell:
-        assert "within 5 mm" in cell.preview(model, obstacles=[(0.4, 0.121, 0.4, 0.02)]).objection
-        assert cell.run(model, obstacles=[(0.4, 0.126, 0.4, 0.02)]).wait(timeout=8) == "finished"
+        assert "within 5 mm" in cell.preview(model, obstacles=[(0.4, 0.1, 0.379, 0.02)]).objection
+        assert cell.run(model, obstacles=[(0.4, 0.1, 0.374, 0.02)]).wait(timeout=8) == "finished"

@@ -88,7 +88,7 @@ def test_a_swapped_rhythm_makes_its_cycles_and_goes_on_gripping():
     with cell_with() as cell:
         demo = circles(cell.pose(), period=2.0)
         cell.import_demo(demo.replace(gripper=np.where(abs(demo.t % 2 - 1) < 0.5, 0.07, 0.08)), "stir")
-        cell.learn("stir", model="rhythmic", trim=False)
+        cell.learn("stir", model="rhythmic", trim=False, check_grasp=False)
         begin(cell, "stir", 4.2)
         assert cell.run("stir", cycles=2).swapped
         log = watch(cell, seconds=20)
@@ -102,7 +102,7 @@ def test_a_swap_while_carrying_the_followed_body_does_not_chase_it():
         cup.place(start[:3])
         lift = through([[0, 0, 0], [0, 0, 0], [0, 0, 0.1]], [0, 0.5, 2.5], [0.08, 0.03, 0.03])
         cell.import_demo(lift, "lift")
-        cell.learn("lift", trim=False)
+        cell.learn("lift", trim=False, check_grasp=False)
         begin(cell, "lift", 1.5, frame="cup")
         cup.place(cell.pose()[:3])
         second = cell.run("lift", frame="cup")

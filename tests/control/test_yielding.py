@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from motions_on_arm import begin, cell_with, figure_of_eight, length_at, off_path, through, watch
 from msgspec.structs import replace
-from skills import distance
+from skills import distance, tracked_cell
 
 import hilctl
 from hilctl.cli.state import activity
 from hilctl.drivers.sim import simulate
+from hilctl.drivers.trackers.puppet import Puppet
 from hilctl.errors import RefusedError
 
 EIGHT = figure_of_eight()
@@ -177,17 +178,18 @@ def test_a_torque_arm_whose_readings_fail_still_yields_by_its_springs():
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ({"speed": 0}, "a speed above 0"),
-        ({"goal": [0.33, 0.2, -0.3]}, "the table limit"),
-        ({"obstacles": [(0.33, 0.2, 0.4, 0.05)]}, "an obstacle"),
+        (lambda cell: cell.adjust(speed=0), "a speed above 0"),
+        (lambda cell: Puppet(cell.link, "mocap", "puck").place([0.33, 0.2, -0.3]), "the table limit"),
+        (lambda cell: cell.adjust(obstacles=[(0.33, 0.2, 0.4, 0.05, 0, 0, 1e-3)]), "an obstacle"),
     ],
 )
 def test_a_run_that_stands_still_says_why(change, reason):
-    with cell_with() as cell:
-        run = begin(cell, hilctl.DMP.fit(LINE), 0.5)
+    with simulate(tracked_cell(bodies={"puck": LINE.position[-1].tolist()})) as cell:
+        run = begin(cell, hilctl.DMP.fit(LINE), 0.5, goal="puck")
         assert cell.status().waiting_for is None
-        cell.adjust(**change)
-        assert run.wait(12) == "running"
+        change(cell)
+        watch(cell, lambda status: reason in (status.waiting_for or ""), seconds=12)
+        assert run.wait(0.5) == "running"
         assert reason in cell.status().waiting_for
         assert f"waiting: {cell.status().waiting_for}" in activity(cell.status())
 
