@@ -111,7 +111,9 @@ def our_ticks(model):
     config.limits.workspace = Box((-1, -1, -1), (1, 1, 1.4))
     config.limits.keep_out = [Box((-0.8, -0.8, 0), (-0.3, 0.8, 1)), Box((0.2, 0.7, 0), (0.8, 0.8, 0.5))]
     with simulate(config) as cell:
-        cell.run(model, speed=0.001).wait(timeout=10)  # approach the start, and stay there
+        cell.run(model)
+        while cell.status().stage == "approach":
+            cell.sleep(DT)
         cell.stop()
         requests, handle = [], cell.link.controller.handle
         cell.link.controller.handle = lambda request, *_: (requests.append(request), handle(request))[1]

@@ -7,6 +7,7 @@ from contextlib import closing
 from typing import Literal, NamedTuple, TypeVar, cast
 
 import numpy as np
+from msgspec.structs import replace
 
 from hilctl.config import CellConfig
 from hilctl.control.following import IN_HAND, body_pose
@@ -36,10 +37,12 @@ from hilctl.messages.options import LiveOptions, RunOptions
 from hilctl.messages.packing import pack
 from hilctl.messages.teach import AdjustRun
 from hilctl.models import Model, Run, same_motion
+from hilctl.models.execution.offsets import catch_up
 from hilctl.options import checked
 from hilctl.planning.planner import Plan, Planner, Task
 
 BODY_TIMEOUT = 1.0  # s to wait for a tracked body
+MOVED = 0.01  # m: a body that is this far from where a run last saw it has been moved
 PREVIEW_SAMPLES = 2000
 RESTART = "it cannot take over in motion from here, so the arm stops first, and goes to its start"
 
@@ -109,8 +112,15 @@ class Executor:
             phase = min(float(record["phase"]), checkpoint.next_grip)
             grasped = now.status.grasping or any(grip.grasp and grip.start < phase for grip in task.grips)
             if following and not (following.held and grasped):
-                following = Following(following.body, following.role, self._locate(following.body))
+                was, following = (
+                    following.pose,
+                    replace(following, pose=self._locate(following.body), held=False),
+                )
                 run.change(cast(LiveOptions, {following.role: _followed(following)}))
+                if (
+                    math.dist(was[:3], following.pose[:3]) > MOVED
+                ):  # the way to the old goal may be the blocked one
+                    catch_up(record, math.inf)
             record["obstacles"]["centre"] += record["obstacles"]["velocity"] * checkpoint.idle
             run.set_speed(checkpoint.speed)
             run.skip_to(phase)

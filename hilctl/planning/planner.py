@@ -23,6 +23,7 @@ from hilctl.messages.control import GripEvent, Segment, Snapshot, Status
 from hilctl.messages.options import RunOptions
 from hilctl.messages.packing import pack, unpack
 from hilctl.models import Model, Run, joint_move
+from hilctl.models.execution.offsets import catch_up
 from hilctl.models.grips import grip_events
 from hilctl.models.metric import LEVER
 from hilctl.models.tables import angles, resample
@@ -331,6 +332,7 @@ def warm_up() -> None:
     planner.blending(task, now, False)
     places.check_in_time(task.run, [GripEvent(0.1, 0.2, 0.0)])
     task.run.seek(arm.home)
+    catch_up(task.run.state[0], 0.0)
 
 
 def _distances(path: Array, here: Array, joint_space: bool) -> Array:
