@@ -14,6 +14,12 @@ def silent(_: str) -> None:
     """The progress report that nobody reads."""
 
 
+class Ask(Protocol):
+    """`Link.ask`, for what needs no more of a link."""
+
+    def __call__(self, request: Request[Reply], progress: Progress = silent) -> Reply: ...
+
+
 class Subscription(Protocol):
     """Every message of one stream, from the moment of subscribing."""
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, cast
@@ -18,13 +17,14 @@ from hilctl.client import Cell
 from hilctl.config import CellConfig
 from hilctl.control.controller import Controller
 from hilctl.errors import InputError, NoAnswerError, NotFoundError
+from hilctl.files.commissionings import load_or_warn
 from hilctl.link import Progress, Service, silent
 from hilctl.messages import Ping, Reply, Request
 from hilctl.messages.arm import Setpoint
 from hilctl.messages.supervisor import GetConfig, GetProcesses, Process, Revive
 from hilctl.messages.trackers import Poses
 from hilctl.rehearsal import on_simulator
-from hilctl.setup.stored import load_or_warn
+from hilctl.teach.service import Teach
 
 from ..host import ArmHost
 from ..trackers.host import TrackerHost
@@ -78,7 +78,7 @@ class SimulatedLink:
             }
             self._services |= {f"tracker.{name}": host for name, host in self.trackers.items()}
             self._services |= {"arm": self.arm_host, "control": self.controller}
-            teach = import_module("hilctl.teach.service").Teach(config, self, self.home)
+            teach = Teach(config, self, self.home)
             self._services["teach"] = self.teach = stack.enter_context(closing(teach))
             self.sleep(0.02)
             self._parts = stack.pop_all()

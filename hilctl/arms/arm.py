@@ -1,5 +1,7 @@
 """Everything that hilctl knows of an arm, as plain data that can cross the bus."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from hilctl.config import Tool
@@ -66,3 +68,23 @@ class Arm(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Seconds from a setpoint to the state that shows it, the servo's lag included."""
     senses_force: bool = True
     """False where the wrench is always zero, so that the arm can neither yield nor press."""
+
+
+class ArmTable(Struct, kw_only=True, forbid_unknown_fields=True):
+    """A file of `configs/arms`. Its fields mean what those of `Arm` do."""
+
+    version: Literal[1] = 1
+    compliant: bool
+    senses_force: bool = True
+    rated_load: float
+    delay: float
+    home: list[float]
+    flange_xyz: Triple
+    flange_rpy: Triple = (0.0, 0.0, 0.0)
+    gripper_width: float
+    tool: Tool
+    """The usual one."""
+    capsules: dict[str, Capsule]
+    """`palm` belongs to the usual tool. The one named `tool` is made to fit, and is not listed."""
+    can_meet: dict[str, list[str]]
+    joints: list[Joint]

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from hilctl.arms.arm import Capsule, Joint
+from hilctl.arms.arm import ArmTable, Capsule, Joint
 from hilctl.arms.frames import placement
-from hilctl.arms.tables import Table
 from hilctl.config import Tool
 from hilctl.geometry.vectors import triple
 from hilctl.trajectory import Array
@@ -42,7 +41,7 @@ class Part:
         self.inertia = self.inertia + R @ inertia @ R.T + _point_inertia(mass, centre)
 
 
-def complete(parts: list[Part], flange: Array) -> Table:
+def complete(parts: list[Part], flange: Array) -> ArmTable:
     ends = np.array([part.mount[:3, 3] for part in parts] + [flange[:3, 3]])  # of links 0 to n
     lengths = np.linalg.norm(ends, axis=1)
     reach = float(lengths[1:].sum())
@@ -73,7 +72,7 @@ def complete(parts: list[Part], flange: Array) -> Table:
     for (one, first), (other, second) in itertools.combinations(named, 2):
         if lengths[first + 1 : second].sum() > 6 * radius:
             can_meet.setdefault(one, []).append(other)
-    return Table(
+    return ArmTable(
         compliant=compliant,
         rated_load=rated_load,
         delay=0.003 if compliant else 0.033,

@@ -4,38 +4,16 @@ import tomllib
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Literal
 
 import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 
-from hilctl.arms.arm import Arm, Capsule, Joint
+from hilctl.arms.arm import Arm, ArmTable, Capsule, Joint
 from hilctl.arms.frames import transform
 from hilctl.config import ArmConfig, CellConfig, Tool
 from hilctl.errors import ConfigError
 from hilctl.geometry.vectors import triple
 from hilctl.messages import Triple
-
-
-class Table(Struct, kw_only=True, forbid_unknown_fields=True):
-    """A file of `configs/arms`. Its fields mean what those of `Arm` do."""
-
-    version: Literal[1] = 1
-    compliant: bool
-    senses_force: bool = True
-    rated_load: float
-    delay: float
-    home: list[float]
-    flange_xyz: Triple
-    flange_rpy: Triple = (0.0, 0.0, 0.0)
-    gripper_width: float
-    tool: Tool
-    """The usual one."""
-    capsules: dict[str, Capsule]
-    """`palm` belongs to the usual tool. The one named `tool` is made to fit, and is not listed."""
-    can_meet: dict[str, list[str]]
-    joints: list[Joint]
 
 
 def shipped_arms() -> list[str]:
@@ -110,16 +88,16 @@ def with_payload(arm: Arm, mass: float, centre: Triple) -> Arm:
 
 
 @cache
-def _shipped(name: str) -> Table:
+def _shipped(name: str) -> ArmTable:
     if name not in shipped_arms():
         raise ConfigError(
             f"arm.model is {name!r}; give one of {', '.join(shipped_arms())}, or the path of a .urdf file"
         )
     text = files("hilctl.configs").joinpath("arms", f"{name}.toml").read_text(encoding="utf-8")
-    return msgspec.convert(tomllib.loads(text), Table)
+    return msgspec.convert(tomllib.loads(text), ArmTable)
 
 
-def _capsules(table: Table, tool: Tool) -> dict[str, Capsule]:
+def _capsules(table: ArmTable, tool: Tool) -> dict[str, Capsule]:
     """The links' capsules, then one from the flange that ends exactly at the tool point."""
     forward = transform(tool.xyz, tool.rpy)[:3, 2]
     reach = float(forward @ tool.xyz)

@@ -8,9 +8,8 @@ import numpy as np
 from roboticstoolbox.tools.urdf import URDF, URDFError
 from scipy.spatial.transform import Rotation
 
-from hilctl.arms.arm import MAX_JOINTS
+from hilctl.arms.arm import MAX_JOINTS, ArmTable
 from hilctl.arms.estimates import Part, complete
-from hilctl.arms.tables import Table
 from hilctl.errors import ConfigError
 from hilctl.trajectory import Array
 
@@ -20,7 +19,7 @@ MAX_LINKS = 1000
 _TURNING = ("revolute", "continuous")
 
 
-def read_urdf(path: Path, flange: str | None) -> Table:
+def read_urdf(path: Path, flange: str | None) -> ArmTable:
     try:
         robot = _parsed(path)
         return complete(*_folded(robot, _chain_to(robot, flange)))

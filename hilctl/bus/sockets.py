@@ -12,10 +12,10 @@ import zmq
 from hilctl.errors import HilctlError
 
 Socket: TypeAlias = "zmq.Socket[bytes]"
-Lane: TypeAlias = Literal["streams", "requests"]
+Traffic: TypeAlias = Literal["streams", "requests"]
 
-THREAD_PREFIX: dict[Lane, int] = {"streams": 1, "requests": 2}
-"""A lane's I/O thread is named `PREFIX/ZMQbg/IO/0`."""
+THREAD_PREFIX: dict[Traffic, int] = {"streams": 1, "requests": 2}
+"""Its I/O thread is named `PREFIX/ZMQbg/IO/0`."""
 
 
 def socket_folder(home: Path) -> Path:
@@ -37,15 +37,15 @@ def require_private(folder: Path) -> None:
 
 
 @cache
-def _context(lane: Lane, pid: int) -> "zmq.Context[Socket]":
+def _context(traffic: Traffic, pid: int) -> "zmq.Context[Socket]":
     context = zmq.Context()
-    context.set(zmq.THREAD_NAME_PREFIX, THREAD_PREFIX[lane])
+    context.set(zmq.THREAD_NAME_PREFIX, THREAD_PREFIX[traffic])
     return context
 
 
-def open_socket(lane: Lane, kind: int) -> Socket:
-    """Each lane has its own I/O thread, so a large request never holds up a state or a setpoint."""
-    socket = _context(lane, os.getpid()).socket(kind)
+def open_socket(traffic: Traffic, kind: int) -> Socket:
+    """Streams have their own I/O thread, so a large request never holds up a state or a setpoint."""
+    socket = _context(traffic, os.getpid()).socket(kind)
     socket.set(zmq.LINGER, 0)
     socket.set(zmq.RECONNECT_IVL, 25)
     return socket

@@ -2,7 +2,6 @@
 
 import os
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 
 from hilctl.bus import Bus
@@ -40,4 +39,6 @@ def open_library(home: Home = None) -> Skills:
     # In a cell of several machines, this one's folder may not be the library.
     if bus.running("teach") or (bus.running("supervisor") and bus.ask(GetConfig()).machines):
         return Skills(bus.ask, bus.close)
-    return Skills(import_module("hilctl.teach.library.service").LibraryService(bus.home).handle, bus.close)
+    from hilctl.teach.library.service import LibraryService
+
+    return Skills(LibraryService(bus.home).handle, bus.close)

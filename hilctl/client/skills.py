@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from importlib import import_module
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from hilctl.errors import InputError
 from hilctl.geometry.poses import PoseLike, pose_numbers
-from hilctl.link import Progress, silent
-from hilctl.messages import Reply, Request
+from hilctl.link import Ask, Progress, silent
 from hilctl.messages.teach import (
     AddDemo,
     Entry,
@@ -28,10 +26,6 @@ if TYPE_CHECKING:
     from hilctl.trajectory import Trajectory
 
 File = str | os.PathLike[str]
-
-
-class Ask(Protocol):
-    def __call__(self, request: Request[Reply], progress: Progress = silent) -> Reply: ...
 
 
 class Skills:
@@ -128,7 +122,9 @@ class Skills:
 
         By default, the model if there is one. A `ref` of None is the latest run.
         """
-        return str(import_module("hilctl.teach.plots.command").plot(self.ask, ref, path, what))
+        from hilctl.teach.plots.command import plot
+
+        return str(plot(self.ask, ref, path, what))
 
     def list(self) -> Entries:
         """Every version of every demonstration and model."""

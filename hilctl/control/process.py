@@ -7,9 +7,9 @@ from hilctl.bus import Bus
 from hilctl.bus.topics import STATUS_RATE
 from hilctl.config import CellConfig
 from hilctl.control.controller import Controller
+from hilctl.files.commissionings import load_or_warn
 from hilctl.messages.arm import DescribeArm
 from hilctl.runtime import realtime
-from hilctl.setup.stored import load_or_warn
 
 FIRST_STATE = 0.5
 """Seconds to wait for it before answering anyone, so that a cell that is ready knows where its arm is."""

@@ -74,8 +74,8 @@ def enter() -> Granted:
 
 def _stream_threads() -> list[int]:
     """Starts the I/O threads of both lanes, so that neither inherits the core later."""
-    for lane in THREAD_PREFIX:
-        open_socket(lane, zmq.PAIR).close()
+    for traffic in THREAD_PREFIX:
+        open_socket(traffic, zmq.PAIR).close()
     name = f"{THREAD_PREFIX['streams']}/ZMQbg/IO"
     for _ in range(200):  # a thread names itself once it runs
         with suppress(FileNotFoundError, ProcessLookupError):

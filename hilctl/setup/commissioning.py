@@ -14,6 +14,7 @@ from hilctl.arms.tuning import setup_of
 from hilctl.client import health
 from hilctl.config import CellConfig
 from hilctl.errors import ConfirmationError, DeviceError, HilctlError, PreflightError, RefusedError
+from hilctl.files import commissionings
 from hilctl.link import Link, Progress, silent
 from hilctl.messages.arm import DescribeArm
 from hilctl.messages.commissioning import Commissioning
@@ -25,7 +26,7 @@ from hilctl.models import Model
 from hilctl.network.keys import identify
 from hilctl.trajectory import Array
 
-from . import fitting, moves, report, sign, stored
+from . import fitting, moves, report, sign
 from .move_log import MoveLog
 from .session import Session
 from .tare import untouched_wrenches
@@ -57,7 +58,9 @@ def commission(
     sweeps = [_checked(link, partial(moves.sweep, arm, q, joint)) for joint in range(len(q))]
     feels_inertia = arm.senses_force and not arm.compliant
     rocking = _checked(link, lambda _: moves.rocking(arm, q)) if feels_inertia else None
-    stored.make_folder(folder := link.home / "reports" if output is None else Path(output).expanduser())
+    commissionings.make_folder(
+        folder := link.home / "reports" if output is None else Path(output).expanduser()
+    )
 
     try:
         with health.stopping_if_interrupted(link):
@@ -79,7 +82,7 @@ def commission(
             words += f". For a bug report, attach {file}"
         error.args = (words,)
         raise
-    stored.save(link.home, config, result)
+    commissionings.save(link.home, config, result)
     return written
 
 

@@ -13,9 +13,10 @@ from hilctl.arms.arm import Arm
 from hilctl.arms.tuning import difference, is_bounded
 from hilctl.bus import Bus
 from hilctl.cellfile import load_cell
-from hilctl.client import Cell
+from hilctl.client.arm import ArmClient
 from hilctl.config import CellConfig
 from hilctl.errors import HilctlError, NoAnswerError, RefusedError
+from hilctl.files import commissionings
 from hilctl.findings import Finding
 from hilctl.messages.commissioning import Commissioning
 from hilctl.messages.control import GetCommissioning
@@ -23,7 +24,6 @@ from hilctl.messages.trackers import DescribeTracker, TrackerInfo
 from hilctl.network.keys import identify
 from hilctl.runtime import realtime
 from hilctl.runtime.interrupts import check_interrupts
-from hilctl.setup import stored
 
 _TIMING_SECONDS = 1.0
 _TRACKER_TIMEOUT = 2.0
@@ -33,7 +33,7 @@ _QUIETER = "Grant real-time priority, boot a PREEMPT_RT kernel, and close what e
 
 def examine(bus: Bus, cell: str | None = None, host: str | None = None) -> Iterator[Finding]:
     """By default the running cell, or else `sim`. A running cell is only asked: its devices are its own."""
-    running = Cell(bus) if bus.running("supervisor") else None
+    running = ArmClient(bus) if bus.running("supervisor") else None
     current = running.config() if running else None
     config = deepcopy(current) if current and cell is None else load_cell(cell or "sim")
     if current and current.arm.driver == config.arm.driver:
@@ -63,7 +63,7 @@ def examine(bus: Bus, cell: str | None = None, host: str | None = None) -> Itera
                 yield from _idle_tracker(bus, config, name)
 
 
-def _running(cell: Cell, config: CellConfig, machine: str | None) -> Iterator[Finding]:
+def _running(cell: ArmClient, config: CellConfig, machine: str | None) -> Iterator[Finding]:
     yield Finding("ok", f"the cell is running: {config.arm.model} on the {config.arm.driver} driver")
     processes = cell.processes()
     if starting := [
@@ -123,7 +123,7 @@ def _arm(config: CellConfig) -> list[Finding]:
 
 def _stored_commissioning(home: Path, config: CellConfig) -> Finding:
     try:
-        return _commissioning(stored.load(home, config), config, None)
+        return _commissioning(commissionings.load(home, config), config, None)
     except HilctlError as error:
         return Finding("problem", str(error))
 

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from hilctl.arms.arm import GRAVITY
-from hilctl.client import Cell, health
+from hilctl.client import health
+from hilctl.client.arm import ArmClient
 from hilctl.config import Tool
 from hilctl.control.parameters import parameters_for
 from hilctl.errors import FaultError, InputError, RefusedError
@@ -62,7 +63,7 @@ def payload(
         raise InputError("a centre of mass needs the mass too; give both, or neither to measure them")
     if mass is not None and tilt:
         raise InputError("tilting measures the payload, so it does not go with a given mass")
-    cell = Cell(link)
+    cell = ArmClient(link)
     _check_holding(link)
     before = cell.arm().tool
     if mass is not None:
@@ -117,7 +118,7 @@ def _centre_with(tool: Tool, mass: float, moment: Array | float = 0.0) -> Triple
     )
 
 
-def _known_bias(cell: Cell) -> Array:
+def _known_bias(cell: ArmClient) -> Array:
     """What the arm read as it came to rest, if that is small enough to be its bias and no load."""
     wrench: Array = np.array(cell.ask(GetSnapshot()).resting_wrench)
     p = parameters_for(cell.arm())
@@ -125,7 +126,7 @@ def _known_bias(cell: Cell) -> Array:
     return wrench if small else np.zeros(6)
 
 
-def _sample(cell: Cell, less_bias: bool = False) -> Sample:
+def _sample(cell: ArmClient, less_bias: bool = False) -> Sample:
     for _ in range(_SINKING):  # the arm gives way to a load, until that has proved to be steady
         before = cell.pose()[:3]
         cell.sleep(_SETTLING)
@@ -158,7 +159,7 @@ def _sample(cell: Cell, less_bias: bool = False) -> Sample:
     return Sample(Rotation.from_quat(states[-1].quat_xyzw).as_matrix(), wrench)
 
 
-def _tilted_samples(cell: Cell, progress: Progress) -> list[Sample]:
+def _tilted_samples(cell: ArmClient, progress: Progress) -> list[Sample]:
     """Tilt the tool about its own point, to four sides, and back."""
     from hilctl.models import DMP
     from hilctl.models.tables import minimum_jerk
@@ -182,7 +183,7 @@ def _tilted_samples(cell: Cell, progress: Progress) -> list[Sample]:
     return samples
 
 
-def _set(cell: Cell, mass: float, centre: Triple) -> None:
+def _set(cell: ArmClient, mass: float, centre: Triple) -> None:
     _check_holding(cell.link)
     cell.ask(SetPayload(mass, centre))
     cell.sleep(_SETTLING)  # a robot that refuses the load says so with a fault

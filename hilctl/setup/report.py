@@ -14,11 +14,11 @@ from hilctl.arms.arm import Arm
 from hilctl.arms.tuning import setup_of, tuned
 from hilctl.config import CellConfig
 from hilctl.files.atomic import replacing, write_atomically
+from hilctl.files.commissionings import encode
 from hilctl.messages.commissioning import Commissioning
 
 from .move_log import MoveLog
 from .plot import draw
-from .stored import encode
 
 
 class Report(NamedTuple):

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from hilctl.client import Run, health
+from hilctl.client import health
+from hilctl.client.run import Run
 from hilctl.errors import FaultError, HilctlError, RefusedError
 from hilctl.link import Link
 from hilctl.messages.arm import ArmState, Setpoint

@@ -1,13 +1,15 @@
 """Fetches what `hilctl plot` is to draw. It runs in the client, so that drawing never holds teach up."""
 
-from hilctl.client.skills import Ask, File
+import os
+
 from hilctl.errors import InputError
+from hilctl.link import Ask
 from hilctl.messages.teach import GetDemo, GetModel, GetRun, ListLibrary
 
 from . import pictures
 
 
-def plot(ask: Ask, ref: str | None, path: File, what: str | None) -> str:
+def plot(ask: Ask, ref: str | None, path: str | os.PathLike[str], what: str | None) -> str:
     """Draws a "demo", a "model" or a "run", and returns the picture's title."""
     if what not in (None, "demo", "model", "run"):
         raise InputError(f"{what!r} cannot be drawn; ask for a demo, a model or a run")

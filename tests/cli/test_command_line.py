@@ -10,6 +10,7 @@ from contextlib import nullcontext
 
 import numpy as np
 import pytest
+from pick_and_place import CENTRE, PICK, PLACE, SIZE, demonstration
 from skills import DOWN, ease, reach, teach
 
 import hilctl
@@ -153,3 +154,15 @@ def test_an_impossible_date_is_listed_as_damage(command, home):
         library.import_demo(reach([0.4, 0, 0.3, *DOWN]), "reach")
     (home / "library/demos/reach/1/entry.json").write_text('{"format": 1, "created": 1e300}')
     assert "damaged" in command("list")[1]
+
+
+def test_a_missed_grasp_has_its_exit_code_and_can_be_resumed(command, cell):
+    cell.scene.add("shelf", (0.2, 0.5, 0.05), (0.45, 0, -0.025))
+    cell.import_demo(demonstration(cell.pose()[3:], cell.arm().gripper_width), "move")
+    cell.learn("move")
+    code, _, err = command("run", "move", "--wait")
+    assert code == 5 and "closed on nothing" in err
+    cell.gripper("open")
+    cell.scene.add("box", SIZE, PICK + CENTRE, mass=0.2)
+    assert command("resume", "--wait")[0] == 0
+    assert cell.scene["box"].position == pytest.approx(PLACE + CENTRE, abs=0.003)

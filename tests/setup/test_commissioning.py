@@ -17,8 +17,9 @@ from hilctl.config import Box
 from hilctl.control.output import FRICTION_SHARE
 from hilctl.drivers.sim import simulate
 from hilctl.errors import ConfirmationError, DeviceError, InputError, PreflightError, RefusedError
+from hilctl.files import commissionings
 from hilctl.messages.control import Tune
-from hilctl.setup import doctor, fitting, moves, report, sign, stored
+from hilctl.setup import doctor, fitting, moves, report, sign
 from hilctl.setup.move_log import MoveLog
 
 POOR = {"realism": "poor", "seed": 3}
@@ -72,7 +73,7 @@ def ends(cell, error, words, **how):
     with pytest.raises(error, match=f"stored no result: .*{words}") as raised:
         cell.commission(confirmed=True, **how)
     cell.sleep(0.2)
-    assert stored.load(cell.link.home, cell.config()) is None
+    assert commissionings.load(cell.link.home, cell.config()) is None
     assert (cell.status().mode, cell.arm().tool) == ("hold", tool)
     with ZipFile(str(raised.value).rpartition("attach ")[2]) as archive:
         assert archive.read("report.txt").decode() in str(raised.value)
@@ -124,10 +125,12 @@ def test_another_simulated_arm_does_not_get_the_result(franka, options):
 def test_a_real_robot_or_another_tool_does_not_get_it_even_from_a_copied_file(franka, tmp_path):
     cell, (measured, *_) = franka
     arm, real = cell.arm(), load_cell("franka", "127.0.0.1")
-    assert stored.load(cell.link.home, real) is None
+    assert commissionings.load(cell.link.home, real) is None
     (tmp_path / "commissioning").mkdir()
-    shutil.copy(stored.path_for(cell.link.home, cell.config()), stored.path_for(tmp_path, real))
-    assert tuned(arm, real, stored.load(tmp_path, real)) == arm
+    shutil.copy(
+        commissionings.path_for(cell.link.home, cell.config()), commissionings.path_for(tmp_path, real)
+    )
+    assert tuned(arm, real, commissionings.load(tmp_path, real)) == arm
     longer = replace(arm, tool=replace(arm.tool, xyz=(0, 0, 0.2)))
     assert "tool point" in difference(measured, cell.config(), longer)
 
@@ -153,10 +156,10 @@ def test_an_edited_result_is_bounded_and_leaves_the_thresholds_of_a_touch_alone(
 )
 def test_a_damaged_file_is_named_and_the_cell_starts_without_it(franka, home, caplog, damage, cause):
     config = franka[0].config()
-    (path := stored.path_for(home, config)).parent.mkdir(parents=True)
-    path.write_text(damage(stored.path_for(franka[0].link.home, config).read_text()))
+    (path := commissionings.path_for(home, config)).parent.mkdir(parents=True)
+    path.write_text(damage(commissionings.path_for(franka[0].link.home, config).read_text()))
     with pytest.raises(InputError, match=cause):
-        stored.load(home, config)
+        commissionings.load(home, config)
     with simulate("franka", home, **POOR) as cell:
         assert compensated(cell) == pytest.approx(table(cell))
         assert finding(cell).level == "problem"

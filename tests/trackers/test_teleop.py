@@ -71,6 +71,7 @@ def test_a_grip_held_from_before_does_not_engage(rig):
     rig.tool = Tool()
     rig.hand.move((0.1, 0, 0), seconds=0.2)
     assert not rig.tool.teleop.engaged
+    assert "held already" in rig.tool.teleop.released_because
     grip(rig)
 
 
