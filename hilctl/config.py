@@ -84,6 +84,8 @@ class TrackerConfig(Section, kw_only=True):
 
 class TeachConfig(Section):
     machine: Name | None = None
+    run_log_mb: Annotated[float, Meta(ge=1, le=1e7)] = 2000.0
+    """The room for the logs of earlier runs. The oldest give way."""
 
 
 class ConsoleConfig(Section):

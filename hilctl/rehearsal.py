@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from hilctl.config import CellConfig, TeachConfig, TrackerConfig
+from hilctl.config import CellConfig, TrackerConfig
 
 WATCHDOG = 0.5
 """Seconds, at least: a laptop stalls, and nothing simulated can get hurt."""
@@ -29,4 +29,5 @@ def on_simulator(config: CellConfig) -> CellConfig:
         else TrackerConfig(driver="sim-tracker")
         for name, tracker in config.trackers.items()
     }
-    return replace(config, arm=arm, watchdog=watchdog, trackers=trackers, teach=TeachConfig(), machines={})
+    teach = replace(config.teach, machine=None)
+    return replace(config, arm=arm, watchdog=watchdog, trackers=trackers, teach=teach, machines={})

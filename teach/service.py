@@ -16,6 +16,7 @@ from hilctl.messages.teach import (
     GetRun,
     GetTake,
     GoHome,
+    ListRuns,
     OwnModel,
     ResumeRun,
     RunSkill,
@@ -32,7 +33,7 @@ class Teach:
     def __init__(self, config: CellConfig, link: Link, home: Path) -> None:
         self._library_service = LibraryService(home)
         self._library = self._library_service.library
-        self._recorder = Recorder(config, link, self._library, home)
+        self._recorder = Recorder(config, link, self._library, self._library_service.runs, home)
         self._executor = Executor(config, link)
 
     def poll(self) -> None:
@@ -49,6 +50,8 @@ class Teach:
                 return self._recorder.end(request)
             case GetRun():
                 self._recorder.catch_up(request.id)
+            case ListRuns():
+                self._recorder.catch_up(None)
         self._recorder.busy = True
         try:
             return self._work(request, progress)

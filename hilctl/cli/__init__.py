@@ -28,11 +28,16 @@ def main(arguments: list[str] | None = None) -> NoReturn:
 
 
 def _dispatch(arguments: list[str]) -> int | None:
-    # Loading the parser takes longer than these two do altogether.
+    # Loading the parser takes longer than these do altogether.
     if arguments in (["stop"], ["status"], ["status", "--json"]):
         from .state import status, stop
 
         stop() if arguments == ["stop"] else status(json="--json" in arguments)
+        return 0
+    if arguments in (["list"], ["list", "--json"]):
+        from .listing import list_
+
+        list_(json="--json" in arguments)
         return 0
     from .commands import parse_and_run
 

@@ -16,11 +16,18 @@ COMMANDS = {
     },
     "Teaching": {
         "record": ("record:record", "Record a demonstration, by hand or with a tracker."),
-        "import": ("library:import_", "Add a demonstration from a file."),
+        "import": ("library:import_", "Add a demonstration or a skill from a file."),
         "learn": ("learn:learn", "Fit a model to a demonstration."),
-        "list": ("library:list_", "List the demonstrations and models in the library."),
         "plot": ("library:plot", "Draw a demonstration, a model or a finished run."),
-        "export": ("library:export", "Write a demonstration to a file."),
+    },
+    "The library": {
+        "list": ("listing:list_", "List the demonstrations and models in the library."),
+        "runs": ("listing:runs", "Show the errors and forces of the latest runs."),
+        "note": ("tidy:note", "Attach a note to a demonstration or a model."),
+        "rename": ("tidy:rename", "Give a skill and its demonstrations another name."),
+        "remove": ("tidy:remove", "Move demonstrations and models into the bin."),
+        "restore": ("tidy:restore", "Bring them back from the bin."),
+        "export": ("library:export", "Write a demonstration, or a skill with its takes, to a file."),
     },
     "Moving": {
         "run": ("run:run", "Perform a skill. While one is running, swap to another."),

@@ -1,20 +1,19 @@
 """Commands on the library. They work with or without a running cell."""
 
 from dataclasses import asdict
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
-import msgspec
 from cyclopts import Group, Parameter
 
 from hilctl.client import connect, open_library
+from hilctl.client.skills import SKILL_SUFFIX
 from hilctl.errors import InputError
 from hilctl.files.options import ReadOptions
-from hilctl.messages.teach import Entry
 
 from .output import say
 from .terminal import progress
+from .tidy import named
 
 _READING = Group("What the file does not say")
 
@@ -28,7 +27,7 @@ def import_(
     turn: bool = False,
     reading: Annotated[ReadOptions | None, Parameter(name="*", group=_READING)] = None,
 ) -> None:
-    """Add a demonstration from a file.
+    """Add a demonstration from a file, or a whole skill from a .skill file.
 
     It reads CSV, TSV, TUM, Motive's CSV, ROS 1 and ROS 2 bags, MCAP and NumPy files. It prints which
     columns, units and axes it took and which it left. Where a file can be read in several ways, the
@@ -45,6 +44,13 @@ def import_(
     turn
         With --here, turn the path along with the tool, as one rigid body.
     """
+    if file.suffix.lower() == SKILL_SUFFIX:
+        if here or turn or reading not in (None, ReadOptions()):
+            raise InputError("a skill's file is imported as it is; give no option but --name")
+        with open_library() as library, progress(f"reading {file}"):
+            added = library.import_skill(file, name)
+        say(f"imported {named(added)}")
+        return
     at = None
     if here:
         with connect() as cell:
@@ -58,19 +64,25 @@ def import_(
 
 
 def export(name: str, file: Path, /, *, force: bool = False) -> None:
-    """Write a demonstration to a file.
+    """Write a demonstration to a file, or a skill with its takes.
 
     Parameters
     ----------
     name
         A demonstration, such as `pour` or `pour@2`.
     file
-        Its suffix chooses the format: .csv, .tsv, .tum or .mcap.
+        Its suffix chooses the format: .csv, .tsv, .tum or .mcap. A .skill file holds every
+        demonstration and model of the name, or the one model `pour@2` with its takes, for another cell.
     force
         Replace the file if it exists.
     """
     if file.expanduser().exists() and not force:
         raise InputError(f"{file} exists; choose another name, or replace it with --force")
+    if file.suffix.lower() == SKILL_SUFFIX:
+        with open_library() as library, progress(f"writing {file}"):
+            entries = library.export_skill(name, file)
+        say(f"wrote {named(entries)} to {file}")
+        return
     with open_library() as library, progress(f"writing {file}"):
         entry = library.export(name, file)
     notes = [f"its poses are in the frame of {entry.relative_to}"] if entry.relative_to else []
@@ -103,39 +115,3 @@ def plot(
     with open_library() as library, progress("drawing"):
         drawn = library.plot(name, file, "demo" if demo else "run" if run else None)
     say(f"drew {drawn} in {file}")
-
-
-def list_(*, json: bool = False) -> None:
-    """List the demonstrations and models in the library.
-
-    Parameters
-    ----------
-    json
-        Print them as JSON.
-    """
-    with open_library() as library:
-        entries = library.list()
-    if json:
-        print(msgspec.json.encode(entries).decode())
-    elif not entries:
-        say("the library is empty; fill it with `hilctl record NAME` or `hilctl import FILE`")
-    else:
-        rows = [
-            ("name", "kind", "length", "made", ""),
-            *map(_row, sorted(entries, key=lambda entry: entry.name)),
-        ]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        say("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
-
-
-def _row(entry: Entry) -> tuple[str, str, str, str, str]:
-    if entry.problem:
-        return entry.ref, entry.kind, "", "", entry.problem
-    remarks = [
-        entry.demo and f"learned from {entry.demo}",
-        entry.relative_to and f"relative to {entry.relative_to}",
-        None if entry.finished else "unfinished",
-    ]
-    kind = f"{entry.model_kind} model" if entry.model_kind else entry.kind
-    made = f"{datetime.fromtimestamp(entry.created):%Y-%m-%d %H:%M}"
-    return entry.ref, kind, f"{entry.duration:.1f} s", made, ", ".join(filter(None, remarks))

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 
 def printable(text: str) -> str:
+    if text.replace("\n", "").isprintable():
+        return text
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 

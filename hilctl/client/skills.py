@@ -4,21 +4,33 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from hilctl.errors import InputError
 from hilctl.geometry.poses import PoseLike, pose_numbers
 from hilctl.link import Ask, Progress, silent
+from hilctl.messages import Packed
 from hilctl.messages.teach import (
+    MAX_BUNDLE,
+    AddBundle,
     AddDemo,
     Entry,
+    GetBundle,
     GetDemo,
     GetModel,
     Imported,
+    Kind,
     Learn,
     Learned,
     ListLibrary,
+    ListRuns,
     PackedTrajectory,
+    Remove,
+    Rename,
+    Restore,
+    RunSummary,
+    SetNote,
 )
 
 if TYPE_CHECKING:
@@ -26,6 +38,7 @@ if TYPE_CHECKING:
     from hilctl.trajectory import Trajectory
 
 File = str | os.PathLike[str]
+SKILL_SUFFIX = ".skill"
 
 
 class Skills:
@@ -68,6 +81,34 @@ class Skills:
         stored = self.ask(GetDemo(ref))
         write_demo(path, stored.samples.trajectory())
         return stored.entry
+
+    def export_skill(self, ref: str, path: File) -> Entries:
+        """Write a skill with its takes as one file, for `import_skill`. Returns what it holds.
+
+        "pour" is every demonstration and model of that name, and "pour@2" that one model. The
+        demonstrations that the models were learned from go along, whatever their names.
+        """
+        from hilctl.files.atomic import replacing
+
+        if not str(path).lower().endswith(SKILL_SUFFIX):
+            raise InputError(f"cannot write {path}: the name of a skill's file must end in {SKILL_SUFFIX}")
+        bundle = self.ask(GetBundle(ref))
+        with replacing(Path(path).expanduser()) as file:
+            file.write(bundle.file.data)
+        return bundle.entries
+
+    def import_skill(self, path: File, name: str | None = None) -> Entries:
+        """Add all that a skill's file holds, each as the next version of its name, and return it.
+
+        `name` takes the place of the skill's own. A damaged file adds nothing.
+        """
+        from hilctl.files.naming import reading
+
+        with reading(path):
+            if (file := Path(path).expanduser()).stat().st_size > MAX_BUNDLE or not file.is_file():
+                raise InputError(f"a skill is a file of up to {MAX_BUNDLE:,} bytes")
+            data = file.read_bytes()
+            return self.ask(AddBundle(Packed([len(data)], memoryview(data)), name))
 
     def learn(
         self,
@@ -126,9 +167,33 @@ class Skills:
 
         return str(plot(self.ask, ref, path, what))
 
-    def list(self) -> Entries:
-        """Every version of every demonstration and model."""
-        return self.ask(ListLibrary())
+    def list(self, *, removed: bool = False) -> Entries:
+        """Every version of every demonstration and model; or, if `removed`, those in the bin."""
+        return self.ask(ListLibrary(removed))
+
+    def remove(self, ref: str, *, kind: Kind | None = None) -> Entries:
+        """Move "pour@2", or every version of "pour", into the bin. Returns what was moved.
+
+        That is the demonstration and the model, unless `kind` is "demo" or "model". It must be given if
+        one reference names a demonstration and a model that was not learned from it.
+        """
+        return self.ask(Remove(ref, kind))
+
+    def restore(self, ref: str, *, kind: Kind | None = None) -> Entries:
+        """Bring back what was last removed under this reference, with its old numbers."""
+        return self.ask(Restore(ref, kind))
+
+    def rename(self, name: str, new: str) -> Entries:
+        """Give every demonstration and model of `name` a name that is not in use. Returns them."""
+        return self.ask(Rename(name, new))
+
+    def note(self, ref: str, text: str, *, kind: Kind | None = None) -> Entries:
+        """Replace the note of one version, by default the newest. `kind` is as for `remove`."""
+        return self.ask(SetNote(ref, text, kind))
+
+    def runs(self, skill: str | None = None, *, last: int = 20) -> RunSummaries:
+        """The errors and forces of the latest runs, oldest first: of any skill, "pour" or "pour@2"."""
+        return self.ask(ListRuns(skill, last))
 
     def __enter__(self) -> Self:
         return self
@@ -138,3 +203,4 @@ class Skills:
 
 
 Entries = list[Entry]
+RunSummaries = list[RunSummary]

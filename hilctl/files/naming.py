@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from hilctl.errors import InputError
+from hilctl.errors import HilctlError, InputError
 
 
 @contextmanager
@@ -22,7 +22,7 @@ def decoding(what: str) -> Iterator[None]:
     """For other libraries' readers, which answer damaged input with exceptions of every type."""
     try:
         yield
-    except InputError:
+    except HilctlError:
         raise
     except Exception as error:
         cause = (str(error).splitlines() or [type(error).__name__])[0]

@@ -60,7 +60,7 @@ class Packed:
     def __init__(self, shape: list[int], data: memoryview) -> None:
         self.shape = shape
         self.data = data
-        """Little-endian float64, in row order."""
+        """Little-endian float64, in row order; or a file's bytes, where a message says so."""
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Packed) and self.shape == other.shape and self.data == other.data

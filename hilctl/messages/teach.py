@@ -44,10 +44,23 @@ class PackedTrajectory(Struct):
         return Trajectory.of(unpack(self.t), channels, self.labels)
 
 
-class Entry(Struct, frozen=True):
+Kind = Literal["demo", "model"]
+MAX_BUNDLE = 1 << 30
+"""Bytes of a skill's file."""
+
+
+class Part(Struct, frozen=True, gc=False):
+    """What a model was learned from, after trimming: in seconds since the demonstration's first sample."""
+
+    demo: str
+    start: float
+    end: float
+
+
+class Entry(Struct, frozen=True, gc=False):
     """One version of a demonstration or a model."""
 
-    kind: Literal["demo", "model"]
+    kind: Kind
     name: str
     version: int
     created: float = 0.0
@@ -57,13 +70,21 @@ class Entry(Struct, frozen=True):
     """Bytes."""
     model_kind: str | None = None
     demo: str | None = None
-    """The demonstration that a model was learned from."""
+    """The demonstration that a model was learned from; of several, the first."""
     finished: bool = True
     """False for a take that is still being recorded, or was interrupted."""
     problem: str | None = None
     """Why it cannot be read."""
     relative_to: str | None = None
     """The tracked body in whose frame the poses are."""
+    note: str = ""
+    parts: tuple[Part, ...] = ()
+    """A model's, one for each demonstration."""
+    options: dict[str, Any] = {}
+    """The keywords that `learn` was given for a model, besides its kind and its name."""
+
+    def __hash__(self) -> int:
+        return hash((self.kind, self.name, self.version))
 
     @property
     def ref(self) -> str:
@@ -76,7 +97,46 @@ class Entry(Struct, frozen=True):
 
 
 class ListLibrary(LibraryRequest, Request[list[Entry]]):
-    pass
+    removed: bool = False
+    """List the bin."""
+
+
+class Remove(LibraryRequest, Request[list[Entry]]):
+    ref: str
+    """A bare name stands for all its versions."""
+    kind: Kind | None = None
+
+
+class Restore(LibraryRequest, Request[list[Entry]]):
+    ref: str
+    kind: Kind | None = None
+
+
+class Rename(LibraryRequest, Request[list[Entry]]):
+    name: str
+    new: str
+
+
+class SetNote(LibraryRequest, Request[list[Entry]]):
+    ref: str
+    text: str
+    kind: Kind | None = None
+
+
+class Bundle(Struct):
+    """A skill's file, and the versions in it."""
+
+    entries: list[Entry]
+    file: Packed
+
+
+class GetBundle(LibraryRequest, Request[Bundle]):
+    ref: str
+
+
+class AddBundle(LibraryRequest, Request[list[Entry]]):
+    file: Packed
+    name: str | None = None
 
 
 class Imported(Struct):
@@ -123,6 +183,39 @@ class GetRun(LibraryRequest, Request[StoredRun]):
     """By default the latest."""
     id: int | None = None
     """`Started.run`, in place of a reference."""
+
+
+class RunSummary(Struct, kw_only=True):
+    """One run's figures, each as its RMS and its worst. One that its log cannot give is None.
+
+    Errors are from the model's target, after the approach: the tool's in m and rad, or the worst joint's in
+    rad. The force is the length of the measured one throughout, in N.
+    """
+
+    ref: str
+    model: str | None
+    started: float
+    """Seconds since the epoch."""
+    outcome: str | None
+    """None while it runs, or if teach did not see it end."""
+    duration: float = 0.0
+    position_rms: float | None = None
+    position_worst: float | None = None
+    orientation_rms: float | None = None
+    orientation_worst: float | None = None
+    joint_rms: float | None = None
+    joint_worst: float | None = None
+    force_rms: float | None = None
+    force_worst: float | None = None
+    yielded: float | None = None
+    """Seconds for which the arm gave way by more than half."""
+    problem: str | None = None
+    """Why its log cannot be read."""
+
+
+class ListRuns(LibraryRequest, Request[list[RunSummary]]):
+    skill: str | None = None
+    last: int = 20
 
 
 class Learned(Struct, kw_only=True):

@@ -1,117 +1,109 @@
-"""The user's demonstrations, models and latest runs, by name and version."""
+"""The user's demonstrations and models, by name and version.
+
+Listing them loads no numpy, so what needs that is imported where it is used.
+"""
 
 from __future__ import annotations
 
+import os
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Any
 
-import msgspec
+from msgspec import structs
 
-from hilctl.errors import HilctlError, InputError, NotFoundError, RefusedError
+from hilctl.errors import HilctlError, InputError, NotFoundError
 from hilctl.files.atomic import replacing, write_atomically
 from hilctl.files.naming import reading
-from hilctl.files.recording import RecordingWriter, read_recording, summarize, write_recording
-from hilctl.messages.teach import Entry
-from hilctl.trajectory import Trajectory
+from hilctl.messages.teach import Entry, Kind, Part
 
-from .runs import read_run
-from .store import VersionedStore
+from .cards import VERSION, Card, read_card, write_card
+from .store import VersionedStore, locked
 
 if TYPE_CHECKING:
+    from hilctl.files.recording import RecordingWriter
     from hilctl.models import Model
+    from hilctl.trajectory import Trajectory
 
-VERSION = 1
-KEPT_RUNS = 20
-KEPT_RUN_BYTES = 10**9
-_DEMO, _MODEL, _CARD = "demo.mcap", "motion.model", "entry.json"
-
-
-class _Card(msgspec.Struct, omit_defaults=True):
-    """What `entry.json` says about the file beside it."""
-
-    format: int
-    created: Annotated[float, msgspec.Meta(ge=0, le=1e11)]
-    duration: float = 0.0
-    model_kind: str | None = None
-    demo: str | None = None
-    relative_to: str | None = None
-    run: int | None = None
+FILES: dict[Kind, str] = {"demo": "demo.mcap", "model": "motion.model"}
+_WORDS: dict[Kind, str] = {"demo": "demonstration", "model": "model"}
 
 
 class Library:
-    """A reference is "pour", for the newest version of that name, or "pour@2"."""
+    """A reference is "pour", for the newest version of that name, or "pour@2".
+
+    Attributes:
+        stores: By kind. `bins` holds what was removed from them, under the same references.
+        recording: The name of the take that this object has begun, and neither kept nor discarded.
+    """
 
     def __init__(self, home: Path) -> None:
-        self.root = Path(home) / "library"
-        self._demos = VersionedStore(self.root / "demos", "demonstration")
-        self._models = VersionedStore(self.root / "models", "model")
-        self._runs = VersionedStore(self.root / "runs", "run")
-        self._takes: dict[str, RecordingWriter] = {}
+        root = self.root = Path(home) / "library"
+        self.stores = {kind: VersionedStore(root / f"{kind}s", word) for kind, word in _WORDS.items()}
+        self.bins = {kind: VersionedStore(root / "bin" / f"{kind}s", word) for kind, word in _WORDS.items()}
+        self.recording: str | None = None
+        self._demos, self._models = self.stores["demo"], self.stores["model"]
 
     def add_demo(self, name: str, demo: Trajectory, metadata: Mapping[str, str] | None = None) -> str:
         """Stores the next version of `name`, whole or not at all, and returns its reference."""
+        from hilctl.files.recording import write_recording
 
         def fill(folder: Path) -> None:
-            with replacing(folder / _DEMO) as file:
+            with replacing(folder / FILES["demo"]) as file:
                 write_recording(file, demo, metadata or {})
-            _write_card(folder, _Card(VERSION, time.time()))
+            write_card(folder, summarized(folder, Card(VERSION, time.time())))
 
         return self._demos.add(name, fill)
 
-    def new_recording(
-        self, name: str, metadata: Mapping[str, str] | None = None
-    ) -> tuple[str, RecordingWriter]:
+    def new_recording(self, name: str, metadata: Mapping[str, str]) -> tuple[str, RecordingWriter]:
         """Claims the next version of `name`, which is listed and readable from then on."""
+        from hilctl.files.recording import RecordingWriter
+
         writers = []
 
         def fill(folder: Path) -> None:
-            _write_card(folder, _Card(VERSION, time.time()))
-            writers.append(RecordingWriter(folder / _DEMO, metadata))
+            write_card(folder, Card(VERSION, time.time()))
+            writers.append(RecordingWriter(folder / FILES["demo"], metadata))
 
-        ref = self._demos.add(name, fill)
-        writer = writers[0]
-        writer.path = self._demos.folder(ref) / _DEMO
-        self._takes = {ref: writer}
-        return ref, writer
+        with locked(self.root):
+            ref, self.recording = self._demos.add(name, fill), name
+        writers[0].path = self._demos.folder(ref) / FILES["demo"]
+        return ref, writers[0]
 
-    def discard(self, ref: str) -> None:
-        """Removes the take that `new_recording` last began here, or an interrupted one."""
-        if ref != (resolved := self._demos.resolve(ref)):
-            raise InputError(f"name the version to discard, as in {resolved}")
-        if learned := [entry.ref for entry in self._entries("model") if entry.demo == ref]:
-            raise RefusedError(f"{ref} is kept, since the model {learned[0]} was learned from it")
-        if writer := self._takes.pop(ref, None):
-            with suppress(HilctlError):  # a full disk is a good reason to discard
-                writer.close()
-        elif self._entry("demo", ref).finished:
-            raise RefusedError(f"{ref} is a finished demonstration; only an unfinished take can be discarded")
-        self._demos.remove(ref)
+    def end_recording(self, ref: str, keep: bool) -> None:
+        """Follows `new_recording`, once its writer is closed. A take that is not kept is gone for good."""
+        self.recording, folder = None, self._demos.folder(ref)
+        if not keep:
+            self._demos.delete(ref)
+            return
+        with suppress(HilctlError), locked(self.root):  # without this, listing it is only slower
+            write_card(folder, summarized(folder, read_card(folder)))
 
     def demo_ref(self, ref: str) -> str:
         """A demonstration's reference with its version."""
         return self._demos.resolve(ref)
 
     def demo_path(self, ref: str) -> Path:
-        return self._demos.folder(self.demo_ref(ref)) / _DEMO
+        return self._demos.folder(self.demo_ref(ref)) / FILES["demo"]
 
     def demo(self, ref: str) -> Trajectory:
+        from hilctl.files.recording import read_recording
+
         with reading(path := self.demo_path(ref)):
             return read_recording(path)
 
-    def demo_metadata(self, ref: str) -> dict[str, str]:
-        with reading(path := self.demo_path(ref)):
-            return summarize(path).metadata
-
-    def add_model(self, name: str, model: Model, demo_ref: str | None = None) -> str:
-        source = None if demo_ref is None else self.demo_ref(demo_ref)
-        frame = model.relative_to
+    def add_model(
+        self, name: str, model: Model, parts: Sequence[Part] = (), options: Mapping[str, Any] = {}
+    ) -> str:
+        """Stores the next version of `name`, with what it was learned from and how."""
+        card = Card(VERSION, time.time(), float(model.duration), model.kind, relative_to=model.relative_to)
+        card.demo, card.parts, card.options = parts[0].demo if parts else None, tuple(parts), dict(options)
 
         def fill(folder: Path) -> None:
-            write_atomically(folder / _MODEL, model.to_bytes())
-            _write_card(folder, _Card(VERSION, time.time(), float(model.duration), model.kind, source, frame))
+            write_atomically(folder / FILES["model"], model.to_bytes())
+            write_card(folder, card)
 
         return self._models.add(name, fill)
 
@@ -130,7 +122,7 @@ class Library:
         from hilctl.models import load_model, provenance
 
         ref = self.model_ref(ref)
-        model, entry = load_model(self._models.folder(ref) / _MODEL), self.entry("model", ref)
+        model, entry = load_model(self._models.folder(ref) / FILES["model"]), self.entry("model", ref)
         if model.joint_space and not (model.arm or model.provenance.kinematics) and entry.demo:
             with suppress(InputError, NotFoundError):  # a model runs without its demonstration
                 if source := entry.source_in([self.entry("demo", entry.demo)]):
@@ -138,91 +130,55 @@ class Library:
         model.provenance = model.provenance._replace(relative_to=model.relative_to or entry.relative_to)
         return ref, model
 
-    def new_run(self, model: str, id: int) -> Path:
-        """The folder for the log of a run. Drops the oldest runs, to keep within their number and size."""
-        room = KEPT_RUN_BYTES
-        for age, old in enumerate(reversed(self.runs()), 1):
-            with suppress(OSError):  # someone is tidying up
-                room -= sum(file.stat().st_size for file in self._runs.folder(old).iterdir())
-            if age >= KEPT_RUNS or room < 0:
-                self._runs.remove(old)
-        name, card = model.partition("@")[0].partition("+")[0], _Card(VERSION, time.time(), run=id)
-        return self._runs.folder(self._runs.add(name, lambda folder: _write_card(folder, card)))
-
-    def runs(self) -> dict[str, int | None]:
-        """The references of the kept runs, oldest first, with their ids. A version counts runs of a name."""
-
-        def card(ref: str) -> _Card:
-            try:
-                return _read_card(self._runs.folder(ref))
-            except InputError:
-                return _Card(VERSION, 0.0)
-
-        cards = {ref: card(ref) for ref in self._runs.refs()}
-        return {ref: cards[ref].run for ref in sorted(cards, key=lambda ref: cards[ref].created)}
-
-    def run(self, ref: str | None = None, id: int | None = None) -> tuple[str, Trajectory]:
-        """The reference and the log of a kept run; of the latest if neither reference nor id is given."""
-        if ref is None:
-            ref = next((ref for ref, known in reversed(self.runs().items()) if id in (None, known)), None)
-        if ref is None and id:
-            raise NotFoundError(f"that run has no log: only the newest {KEPT_RUNS} that teach saw are kept")
-        if ref is None:
-            raise NotFoundError("no run has finished yet; start one with `hilctl run NAME`")
-        ref = self._runs.resolve(ref)
-        return ref, read_run(self._runs.folder(ref))
-
-    def entry(self, kind: Literal["demo", "model"], ref: str) -> Entry:
+    def entry(self, kind: Kind, ref: str) -> Entry:
         """Raises if it is damaged, where `entries` only notes the problem."""
-        entry = self._entry(kind, self.demo_ref(ref) if kind == "demo" else self.model_ref(ref))
+        name, version = (self.demo_ref(ref) if kind == "demo" else self.model_ref(ref)).split("@")
+        entry = describe(kind, self.stores[kind], name, int(version))
         if entry.problem:
             raise InputError(entry.problem)
         return entry
 
-    def entries(self) -> list[Entry]:
-        """Every demonstration, then every model, by name and version."""
-        return self._entries("demo") + self._entries("model")
-
-    def _entries(self, kind: Literal["demo", "model"]) -> list[Entry]:
-        store = self._demos if kind == "demo" else self._models
-        return [self._entry(kind, ref) for ref in store.refs()]
-
-    def _entry(self, kind: Literal["demo", "model"], ref: str) -> Entry:
-        name, version = ref.split("@")
-        path = self._demos.folder(ref) / _DEMO if kind == "demo" else self._models.folder(ref) / _MODEL
-        try:
-            card = _read_card(path.parent)
-            with reading(path):
-                size = path.stat().st_size
-                take = summarize(path) if kind == "demo" else None
-        except InputError as error:
-            return Entry(kind, name, int(version), problem=str(error))
-        return Entry(
-            kind,
-            name,
-            int(version),
-            created=card.created,
-            duration=take.duration if take else card.duration,
-            size=size,
-            model_kind=card.model_kind,
-            demo=card.demo,
-            finished=take.finished if take else True,
-            relative_to=take.metadata.get("relative_to") if take else card.relative_to,
-        )
+    def entries(self, removed: bool = False) -> list[Entry]:
+        """Every demonstration, then every model, by name and version; or those in the bin."""
+        stores = self.bins if removed else self.stores
+        return [describe(kind, store, *each) for kind, store in stores.items() for each in store.contents()]
 
 
-def _write_card(folder: Path, card: _Card) -> None:
-    write_atomically(folder / _CARD, msgspec.json.encode(card))
+def summarized(folder: Path, card: Card) -> Card:
+    """The card with what the recording beside it says of itself. It has a `size` if that is finished."""
+    from hilctl.files.recording import summarize
+
+    with reading(path := folder / FILES["demo"]):
+        size, take = path.stat().st_size, summarize(path)
+    frame = take.metadata.get("relative_to")
+    return structs.replace(
+        card, duration=take.duration, relative_to=frame, size=size if take.finished else None
+    )
 
 
-def _read_card(folder: Path) -> _Card:
-    with reading(folder / _CARD):
-        try:
-            card = msgspec.json.decode((folder / _CARD).read_bytes(), type=_Card)
-        except (msgspec.DecodeError, UnicodeError) as error:
-            raise InputError(f"the file is damaged: {error}") from None
-        if card.format > VERSION:
-            raise InputError(
-                f"it has format {card.format}, and this hilctl reads up to {VERSION}; upgrade it"
-            )
-    return card
+def describe(kind: Kind, store: VersionedStore, name: str, version: int) -> Entry:
+    """One version as `list` shows it. What cannot be read is its `problem`."""
+    folder = f"{store.root}/{name}/{version}"
+    try:
+        card, size = read_card(folder), os.stat(f"{folder}/{FILES[kind]}").st_size  # noqa: PTH116
+        if kind == "demo" and card.size != size:
+            card = summarized(Path(folder), card)
+    except InputError as error:
+        return Entry(kind, name, version, problem=str(error))
+    except OSError as error:
+        return Entry(kind, name, version, problem=f"cannot read {error.filename}: {error.strerror}")
+    return Entry(
+        kind,
+        name,
+        version,
+        created=card.created,
+        duration=card.duration,
+        size=size,
+        model_kind=card.model_kind,
+        demo=card.demo,
+        finished=kind == "model" or card.size is not None,
+        relative_to=card.relative_to,
+        note=card.note,
+        parts=card.parts,
+        options=card.options,
+    )

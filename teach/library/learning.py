@@ -1,12 +1,15 @@
 """From demonstrations in the library to a model in it."""
 
+from typing import Any
+
+import msgspec
 import numpy as np
 from scipy.spatial import KDTree
 
 from hilctl import models
 from hilctl.errors import InputError
 from hilctl.link import Progress
-from hilctl.messages.teach import Learn, Learned
+from hilctl.messages.teach import Learn, Learned, Part
 from hilctl.models.grips import LEAST_CHANGE
 from hilctl.trajectory import Trajectory
 
@@ -27,14 +30,15 @@ def learn(library: Library, request: Learn, progress: Progress) -> Learned:
     name = refs[0].partition("@")[0] if request.name is None else request.name
     check_name(name)
 
-    demos, notes = [], []
+    demos, parts, notes = [], [], []
     for ref in refs:
         progress(f"reading {ref}")
         try:
-            demo, remarks = _part_to_learn(library.demo(ref), request)
+            demo, remarks = _part_to_learn(whole := library.demo(ref), request)
         except InputError as error:
             raise InputError(f"{ref}: {error}") from None
         demos.append(demo)
+        parts.append(Part(ref, float(demo.t[0] - whole.t[0]), float(demo.t[-1] - whole.t[0])))
         notes += [f"{ref}: {remark}" for remark in remarks] if len(refs) > 1 else remarks
 
     progress(f"fitting a {request.model} model")
@@ -45,7 +49,7 @@ def learn(library: Library, request: Learn, progress: Progress) -> Learned:
         notes.append(f"the demonstration moves the gripper, and this {model.kind} model leaves that out")
     rms, worst, angle = _error(model, demos[0]) if len(demos) == 1 else _spread(model, demos)
     return Learned(
-        ref=library.add_model(name, model, refs[0]),
+        ref=library.add_model(name, model, parts, _keywords(request)),
         kind=model.kind,
         demos=refs,
         duration=model.duration,
@@ -65,6 +69,22 @@ def warm_up() -> None:
         models.model_from_bytes(models.fit(kind, [demo]).to_bytes()).error(demo)
     models.fit("dmp", [demo, demo]).rollout(0.1)  # several takes need two kernels more
     models.warm_up(playback=False)
+
+
+def _keywords(request: Learn) -> dict[str, Any]:
+    """What `learn` was given that is not its default, in the types of JSON."""
+    given: dict[str, Any] = {
+        "start": request.start,
+        "end": request.end,
+        "trim": request.trim and None,
+        **request.skill,
+    }
+    given["check_grasp"] = bool(request.skill.get("check_grasp", True)) and None
+    plain: dict[str, Any] = msgspec.to_builtins(
+        {name: value for name, value in (given | request.options).items() if value is not None},
+        enc_hook=lambda value: value.tolist() if hasattr(value, "tolist") else repr(value),
+    )
+    return plain
 
 
 def _part_to_learn(demo: Trajectory, request: Learn) -> tuple[Trajectory, list[str]]:

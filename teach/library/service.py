@@ -1,25 +1,20 @@
 """Answers the requests that need only the library: inside teach, or in a client when no cell is up."""
 
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hilctl.errors import InputError
 from hilctl.link import Progress, silent
 from hilctl.messages import Request
-from hilctl.messages.teach import (
-    AddDemo,
-    GetDemo,
-    GetModel,
-    GetRun,
-    Learn,
-    ListLibrary,
-    PackedTrajectory,
-    StoredDemo,
-    StoredModel,
-    StoredRun,
-)
+from hilctl.messages import teach as asked
+from hilctl.messages.teach import PackedTrajectory, StoredDemo, StoredModel, StoredRun
 
+from . import tidying
 from .catalog import Library
+
+if TYPE_CHECKING:
+    from .runs import RunStore
 
 
 class LibraryService:
@@ -28,25 +23,50 @@ class LibraryService:
     def __init__(self, home: Path) -> None:
         self.library = Library(home)
 
+    @cached_property
+    def runs(self) -> "RunStore":
+        from .runs import RunStore
+
+        return RunStore(self.library.root)
+
     def handle(self, request: Request[Any], progress: Progress = silent) -> Any:
         library = self.library
         match request:
-            case ListLibrary():
-                return library.entries()
-            case AddDemo():
+            case asked.ListLibrary():
+                return library.entries(request.removed)
+            case asked.Remove():
+                return tidying.remove(library, request.ref, request.kind)
+            case asked.Restore():
+                return tidying.restore(library, request.ref, request.kind)
+            case asked.Rename():
+                return tidying.rename(library, request.name, request.new)
+            case asked.SetNote():
+                return tidying.note(library, request.ref, request.text, request.kind)
+            case asked.GetBundle():
+                from .bundles import pack
+
+                return pack(library, request.ref)
+            case asked.AddBundle():
+                from .bundles import unpack
+
+                return unpack(library, request.file.data, request.name)
+            case asked.AddDemo():
                 from .importing import add_demo
 
                 return add_demo(library, request)
-            case GetDemo():
+            case asked.GetDemo():
                 entry = library.entry("demo", request.ref)
                 return StoredDemo(entry, PackedTrajectory.of(library.demo(entry.ref)))
-            case GetModel():
+            case asked.GetModel():
                 ref, model = library.model(request.ref)
                 return StoredModel(library.entry("model", ref), model.to_bytes())
-            case GetRun():
-                ref, log = library.run(request.ref, request.id)
+            case asked.GetRun():
+                run = self.runs.with_id(request.id) if request.id else request.ref
+                ref, log = self.runs.read(self.runs.latest() if run is None else run)
                 return StoredRun(ref, PackedTrajectory.of(log))
-            case Learn():
+            case asked.ListRuns():
+                return self.runs.table(request.skill, request.last)
+            case asked.Learn():
                 from .learning import learn
 
                 return learn(library, request, progress)

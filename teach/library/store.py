@@ -1,11 +1,12 @@
 """A folder of named, numbered entries that are added atomically and never overwritten."""
 
-import errno
+import fcntl
 import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from hilctl.files.atomic import write_error
 
 _NAME = re.compile(r"\w[\w.-]{0,62}")
 _VERSION = re.compile(r"[1-9][0-9]{0,8}")
+_USED = ".used-"
+"""An empty file of this name and a number says that the numbers up to there are spent."""
 
 
 def check_name(name: str) -> None:
@@ -26,36 +29,42 @@ def check_name(name: str) -> None:
 
 
 class VersionedStore:
-    """Entry "pour@2" is the folder `pour/2`."""
+    """Entry "pour@2" is the folder `pour/2`. No number is given twice, whatever becomes of its entry.
+
+    Args:
+        kind: What its errors call an entry.
+    """
 
     def __init__(self, root: Path, kind: str) -> None:
         self.root = root
         self.kind = kind
 
     def names(self) -> list[str]:
-        return sorted(name for name in _listing(self.root) if _NAME.fullmatch(name) and self.versions(name))
+        return sorted({name for name, _ in self.contents()})
 
     def versions(self, name: str) -> list[int]:
-        return sorted(int(entry) for entry in _listing(self.root / name) if _VERSION.fullmatch(entry))
+        return sorted(map(int, filter(_VERSION.fullmatch, _listing(f"{self.root}/{name}"))))
+
+    def contents(self) -> list[tuple[str, int]]:
+        """Each entry's name and version, in order."""
+        names = sorted(filter(_NAME.fullmatch, _listing(self.root)))
+        return [(name, version) for name in names for version in self.versions(name)]
 
     def refs(self) -> list[str]:
-        return [f"{name}@{version}" for name in self.names() for version in self.versions(name)]
+        return [f"{name}@{version}" for name, version in self.contents()]
+
+    def matching(self, ref: str) -> list[str]:
+        """Every version of a bare name, oldest first, or else the one that is stated. There may be none."""
+        name, at, _ = ref.partition("@")
+        check_name(name)
+        refs = [f"{name}@{version}" for version in self.versions(name)]
+        return [each for each in refs if not at or each == ref]
 
     def resolve(self, ref: str) -> str:
         """The reference with its version: the newest, unless it states one."""
-        name, at, version = ref.partition("@")
-        check_name(name)
-        if not (versions := self.versions(name)):
-            names = self.names()
-            if near := get_close_matches(name.lower(), names):
-                hint = f"did you mean {' or '.join(near)}?"
-            else:
-                hint = f"it has {', '.join(names[:12]) or 'none yet'}{', …' * (len(names) > 12)}"
-            raise NotFoundError(f"the library has no {self.kind} named {name!r}; {hint}")
-        if at and version not in map(str, versions):
-            recent = ", ".join(f"{name}@{version}" for version in versions[-8:])
-            raise NotFoundError(f"the library has no {self.kind} {ref!r}; it has {recent}")
-        return f"{name}@{version or versions[-1]}"
+        if refs := self.matching(ref):
+            return refs[-1]
+        raise not_found(ref, self.kind, self)
 
     def folder(self, ref: str) -> Path:
         """Where a resolved reference lives."""
@@ -64,17 +73,31 @@ class VersionedStore:
     def add(self, name: str, fill: Callable[[Path], object]) -> str:
         """Has `fill` put files in a hidden folder, which then becomes the next version of `name`."""
         check_name(name)
-        try:
-            (self.root / name).mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(prefix=".", dir=self.root / name) as scratch:
-                draft = Path(scratch, "draft")
-                draft.mkdir()
-                fill(draft)
-                return self._claim(name, draft)
-        except OSError as error:
-            raise write_error(self.root / name, error) from None
+        with self._writing(name), tempfile.TemporaryDirectory(prefix=".", dir=self.root / name) as scratch:
+            draft = Path(scratch, "draft")
+            draft.mkdir()
+            fill(draft)
+            self.put(draft, ref := f"{name}@{self.spend(name, 1) + 1}")
+            return ref
 
-    def remove(self, ref: str) -> None:
+    def spend(self, name: str, count: int) -> int:
+        """Takes the next `count` numbers of `name` for good, and returns the last one before them."""
+        with self._writing(name), locked(folder := self.root / name):
+            marks = [entry for entry in _listing(folder) if entry.startswith(_USED)]
+            numbers = filter(_VERSION.fullmatch, (mark.removeprefix(_USED) for mark in marks))
+            last = max([0, *self.versions(name), *map(int, numbers)])
+            (folder / (mark := f"{_USED}{last + count}")).touch()
+            for old in set(marks) - {mark}:
+                (folder / old).unlink()
+        return last
+
+    def put(self, folder: Path, ref: str) -> None:
+        """Moves a folder in. One that holds files cannot be renamed over, so nothing is replaced."""
+        with self._writing(ref.partition("@")[0]):
+            folder.rename(self.folder(ref))
+
+    def delete(self, ref: str) -> None:
+        """For good, and at one stroke."""
         folder = self.folder(ref)
         try:
             shutil.rmtree(folder.rename(folder.with_name(f".removed-{os.getpid()}-{folder.name}")))
@@ -83,23 +106,47 @@ class VersionedStore:
         except OSError as error:
             raise write_error(folder, error) from None
 
-    def _claim(self, name: str, draft: Path) -> str:
-        version = max(self.versions(name), default=0) + 1
-        while True:
-            try:
-                # A folder that holds files cannot be renamed over, so of two processes only one wins.
-                draft.rename(self.root / name / str(version))
-            except OSError as error:
-                if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
-                    raise
-                version += 1
-            else:
-                return f"{name}@{version}"
+    @contextmanager
+    def _writing(self, name: str) -> Iterator[None]:
+        try:
+            (self.root / name).mkdir(parents=True, exist_ok=True)
+            yield
+        except OSError as error:
+            raise write_error(self.root / name, error) from None
 
 
-def _listing(folder: Path) -> list[str]:
+def not_found(ref: str, kind: str, *stores: VersionedStore) -> NotFoundError:
+    """An error that says what the stores have in its place."""
+    name = ref.partition("@")[0]
+    if versions := sorted({version for store in stores for version in store.versions(name)}):
+        recent = ", ".join(f"{name}@{version}" for version in versions[-8:])
+        return NotFoundError(f"the library has no {kind} {ref[:80]!r}; it has {recent}")
+    names = sorted({name for store in stores for name in store.names()})
+    if near := get_close_matches(name.lower(), names):
+        hint = f"did you mean {' or '.join(near)}?"
+    else:
+        hint = f"it has {', '.join(names[:12]) or 'none yet'}{', …' * (len(names) > 12)}"
+    return NotFoundError(f"the library has no {kind} named {name!r}; {hint}")
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keeps out other threads and processes that lock this folder."""
     try:
-        return [entry.name for entry in folder.iterdir()]
+        folder.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(folder, os.O_RDONLY)
+    except OSError as error:
+        raise write_error(folder, error) from None
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _listing(folder: Path | str) -> list[str]:
+    try:
+        return os.listdir(folder)  # noqa: PTH208 (a Path for each would slow `list` down)
     except (FileNotFoundError, NotADirectoryError):
         return []
     except OSError as error:

@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 from hilctl.files.quaternions import product, without_flips
 from hilctl.trajectory import Array, Trajectory
 
+from ..library.runs import motion_of
 from .comparison import at, differences, lag
 from .figure import COLOURS, Page, draw
 
@@ -78,8 +79,7 @@ def plot_model(model: Model, demo: Trajectory | None, path: str | os.PathLike[st
 
 def plot_run(measured: Trajectory, path: str | os.PathLike[str], title: str = "") -> None:
     """The tool's path coloured by phase, its error from the target, and the phase against time."""
-    if "approach" in measured.extra and (in_motion := measured["approach"] == 0).any():
-        measured = measured[in_motion]
+    measured = motion_of(measured)
     phase, poses = measured["phase"], measured.extra.get("target_pose")
     t = measured.t - measured.t[0]
     wanted = {} if poses is None else {"position": poses[:, :3], "quat_xyzw": poses[:, 3:]}

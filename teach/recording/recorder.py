@@ -17,6 +17,7 @@ from hilctl.messages.control import GetStatus
 from hilctl.messages.teach import EndTake, GetTake, StartTake, TakeState
 
 from ..library import Library
+from ..library.runs import RunStore
 from .flight import FlightRecorder
 from .pose_cache import BodyName, PoseCache
 from .run_log import RunLog
@@ -30,7 +31,7 @@ CATCH_UP_TIMEOUT = 1.0
 class Recorder:
     """The one subscriber to teach's streams. At most one take is under way at a time."""
 
-    def __init__(self, config: CellConfig, link: Link, library: Library, home: Path) -> None:
+    def __init__(self, config: CellConfig, link: Link, library: Library, runs: RunStore, home: Path) -> None:
         self._link, self._library = link, library
         self._lock = threading.RLock()
         # Control's come first, so that the state which a setpoint answers is never taken after it.
@@ -42,7 +43,8 @@ class Recorder:
         metadata = {}
         with suppress(NoAnswerError):  # the library must be there even if the driver is not
             metadata["arm"] = link.ask(DescribeArm()).name
-        self._run_log, self._flight = RunLog(library, metadata), FlightRecorder(home, metadata)
+        self._run_log = RunLog(runs, config.teach.run_log_mb * 1e6, link, metadata)
+        self._flight = FlightRecorder(home, metadata)
         self._last_tick = -math.inf
         self._take: ActiveTake | None = None
         self._history = deque([TakeState()], maxlen=64)
@@ -100,8 +102,10 @@ class Recorder:
 
     def catch_up(self, run: int | None) -> None:
         """Brings the logs up to this moment, so that a run that has just ended is whole in the library."""
+        has_control = False
         with suppress(NoAnswerError):  # the run ended with control
             stamp, deadline = self._link.ask(GetStatus()).stamp, self._link.now() + CATCH_UP_TIMEOUT
+            has_control = True
             self.poll()
             while self._last_tick < stamp and self._link.now() < deadline:
                 self._link.sleep(0.002)
@@ -109,6 +113,8 @@ class Recorder:
         with self._lock:
             self.poll()
             self._run_log.flush(self._link.now())
+            if has_control:
+                self._run_log.note_outcome()
             if failure := self._run_log.failures.get(run or 0):
                 raise HilctlError(f"that run's log is not whole: {failure}")
 

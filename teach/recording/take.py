@@ -119,13 +119,20 @@ class ActiveTake:
                     self._link.ask(Stop("replaced"))  # a grip that was just asked for may finish
         keep = keep and state.samples > 0
         try:
-            if self._writer and keep:
-                self._writer.close()
-            elif self._writer:
-                self._library.discard(self._ref)
+            if self._writer:
+                self._close(self._writer, keep)
         except HilctlError as error:
             state.ending, state.faulted = ending if state.faulted else str(error), True
         state.stage, state.saved = ("kept", self._ref) if keep else ("discarded", None)
+
+    def _close(self, writer: StreamWriter, keep: bool) -> None:
+        try:
+            writer.close()
+        except HilctlError:
+            if keep:  # a full disk is a good reason to discard
+                raise
+        finally:
+            self._library.end_recording(self._ref, keep)
 
     def _record(self, messages: Messages, now: float) -> None:
         assert self._writer

@@ -7,6 +7,8 @@ from skills import circles, distance, reach, teach
 
 import hilctl
 from hilctl.bus.topics import TOPICS
+from hilctl.cellfile import parse_cell
+from hilctl.cli import listing
 from hilctl.drivers.sim import simulate
 from hilctl.errors import FaultError, HilctlError, InputError, NotFoundError
 from hilctl.files.recording.container import Container
@@ -120,6 +122,45 @@ def test_a_full_disk_costs_the_log_but_not_the_run(cell, monkeypatch):
     assert len(run.log()) == 100
 
 
+def test_the_table_of_runs_has_the_figures_of_their_logs(cell, capsys, monkeypatch):
+    teach(cell)
+    free = cell.run("reach")
+    free.wait()
+    cell.home().wait()
+    pushed = cell.run("reach")
+    cell.sleep(pushed.approach + 0.3)
+    cell.hand.push([0, 0, 0.05], 0.4)
+    assert cell.runs(last=1)[0].outcome is None
+    cell.stop()
+    first, second = cell.runs("reach")
+    assert (first.model, first.outcome, second.outcome) == ("reach@1", "finished", "stopped")
+    assert (len(cell.runs()), cell.runs("reach@2")) == (3, [])
+    log = pushed.log()
+    error = np.linalg.norm(log.position - log["target_pose"][:, :3], axis=1)[log["approach"] == 0]
+    assert (second.position_rms, second.position_worst) == pytest.approx(
+        (np.sqrt(np.mean(error**2)), error.max())
+    )
+    assert second.force_worst == pytest.approx(np.linalg.norm(log.wrench[:, :3], axis=1).max())
+    assert first.position_worst < 0.002 < 0.02 < second.position_worst
+    assert first.force_worst < 10 < second.force_worst
+    assert first.yielded == 0 < second.yielded
+    with pytest.raises(NotFoundError, match="did you mean reach"):
+        cell.runs("raech")
+
+    monkeypatch.setenv("HILCTL_HOME", str(cell.link.home))
+    listing.runs("reach")
+    assert f"{1000 * second.position_worst:.2f}" in capsys.readouterr().out.splitlines()[2]
+
+
+def test_the_cell_file_sets_the_room_for_logs():
+    with simulate(parse_cell(b'arm = {driver = "sim", model = "fr3"}\nteach.run_log_mb = 1')) as cell:
+        teach(cell, seconds=2)
+        for _ in range(3):
+            cell.run("reach").wait()
+        assert [row.ref for row in cell.runs("reach")][-1:] == ["reach@3"]
+        assert len(cell.runs("reach")) < 3
+
+
 def test_a_new_recorded_stream_is_one_row(monkeypatch):
     monkeypatch.setitem(
         TOPICS, "status", TOPICS["status"]._replace(channels={"ticks": "ticks"}, in_takes=True)
@@ -145,3 +186,7 @@ def test_real_processes_give_the_log_as_soon_as_the_run_has_ended(home):
         assert len(log) == len(run.log()) >= len(phases) - 1
         assert log["phase"][-1] == phases[-1]
         assert np.isfinite(log["reference_pose"]).all()
+        assert [(row.outcome, row.duration) for row in cell.runs()] == [("finished", log.duration)]
+        cell.import_demo(log, "log")
+        cell.export_skill("log", home / "log.skill")
+        assert [entry.ref for entry in cell.import_skill(home / "log.skill")] == ["log@2"]

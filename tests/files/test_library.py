@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import msgspec
 import numpy as np
@@ -6,9 +7,11 @@ import pytest
 from files.motions import assert_same, motion
 
 import hilctl
-from hilctl.errors import InputError, NotFoundError, RefusedError
-from hilctl.teach.library import catalog as store
-from hilctl.teach.library.catalog import KEPT_RUNS, Library
+from hilctl.errors import InputError, NotFoundError
+from hilctl.files.recording import summarize
+from hilctl.messages.teach import Part
+from hilctl.teach.library import Library
+from hilctl.teach.library.runs import RunStore
 
 DEMO = motion()
 
@@ -22,7 +25,7 @@ def test_a_used_name_gets_a_new_version(library):
     assert [library.add_demo("pour", DEMO[:n], {"n": str(n)}) for n in (10, 20)] == ["pour@1", "pour@2"]
     assert_same(library.demo("pour@1"), DEMO[:10])
     assert_same(library.demo("pour"), DEMO[:20])
-    assert library.demo_metadata("pour@1") == {"n": "10"}
+    assert summarize(library.demo_path("pour@1")).metadata == {"n": "10"}
 
 
 def test_writers_at_once_never_share_a_version(home):
@@ -33,7 +36,11 @@ def test_writers_at_once_never_share_a_version(home):
 
 @pytest.mark.parametrize("name", ["", "..", "../pour", "a/b", ".hidden", "a\n", "a\0", "x" * 64])
 def test_a_name_cannot_leave_the_library(library, tmp_path, name):
-    for use in (lambda: library.add_demo(name, DEMO), lambda: library.demo(name), lambda: library.run(name)):
+    for use in (
+        lambda: library.add_demo(name, DEMO),
+        lambda: library.demo(name),
+        lambda: RunStore(library.root).read(name),
+    ):
         with pytest.raises(InputError, match="cannot be a name"):
             use()
     assert not list(tmp_path.iterdir())
@@ -55,11 +62,7 @@ def test_an_interrupted_take_is_kept_until_discarded(library, home):
     later = Library(home)
     assert [(e.ref, e.finished) for e in later.entries()] == [("pour@1", True), ("pour@2", False)]
     assert later.demo(ref).duration == later.entry("demo", ref).duration == 0.5
-    with pytest.raises(InputError, match="name the version"):
-        later.discard("pour")
-    with pytest.raises(RefusedError, match="finished"):
-        library.discard("pour@1")
-    library.discard(ref)
+    library.end_recording(ref, keep=False)
     assert [entry.ref for entry in later.entries()] == ["pour@1"]
 
 
@@ -68,7 +71,7 @@ def test_a_model_keeps_its_source_and_frame(library):
     library.add_demo("pour", DEMO, {"relative_to": "cup"})
     with pytest.raises(NotFoundError, match="hilctl learn pour"):
         library.model("pour")
-    assert library.add_model("pour", model, "pour") == "pour@1"
+    assert library.add_model("pour", model, [Part("pour@1", 0, 1)]) == "pour@1"
     library.add_demo("pour", DEMO)
     ref, loaded = library.model("pour")
     assert (ref, library.entry("model", "pour").demo) == ("pour@1", "pour@1")
@@ -98,22 +101,24 @@ def test_a_failed_write_leaves_nothing(library):
     assert not list((library.root / "demos/pour").iterdir())
 
 
-def test_only_the_newest_runs_are_kept(library):
+def test_runs_are_kept_by_their_size_and_not_their_number(library):
+    runs = RunStore(library.root)
     with pytest.raises(NotFoundError, match="no run"):
-        library.run()
-    for id in range(1, KEPT_RUNS + 3):
-        hilctl.write_demo(library.new_run("pour@3" if id > 1 else "wipe", id) / "log-1.mcap", DEMO[:id])
-    assert list(library.runs()) == [f"pour@{n}" for n in range(2, KEPT_RUNS + 2)]
-    ref, log = library.run()
-    assert ref == f"pour@{KEPT_RUNS + 1}"
-    assert_same(log, DEMO[: KEPT_RUNS + 2])
-    assert_same(library.run(id=5)[1], DEMO[:5])
-    with pytest.raises(NotFoundError, match="no log"):
-        library.run(id=2)
+        runs.latest()
+    for id in range(1, 31):
+        ref = runs.begin("pour@3", id, 1e6)
+        with closing(runs.new_part(ref, 1, {})) as part:
+            part.append(DEMO.t[:id], DEMO[:id].channels())
+    assert_same(runs.read(runs.with_id(1))[1], DEMO[:1])
+    assert runs.latest() == "pour@30"
 
-
-def test_large_runs_leave_room_for_fewer(library, monkeypatch):
-    monkeypatch.setattr(store, "KEPT_RUN_BYTES", 25_000)
-    for id in range(1, 6):
-        (library.new_run("stir", id) / "log-1.mcap").write_bytes(bytes(10_000))
-    assert list(library.runs().values()) == [3, 4, 5]
+    runs = RunStore(library.root)  # as after a restart
+    for id in range(31, 36):
+        (library.root / "runs" / runs.begin("stir", id, 25_000).replace("@", "/") / "log").write_bytes(
+            bytes(10_000)
+        )
+    assert [row.ref for row in runs.table(None, 100)] == ["stir@3", "stir@4", "stir@5"]
+    assert all(row.problem for row in runs.table("stir", 2))
+    with pytest.raises(NotFoundError, match=r"teach\.run_log_mb"):
+        runs.with_id(32)
+    assert runs.begin("pour", 36, 25_000) == "pour@31"

@@ -16,6 +16,7 @@ from hilctl.config import ArmConfig, Tool
 from hilctl.drivers.sim import simulate
 from hilctl.errors import InputError, PreflightError
 from hilctl.messages.packing import unpack
+from hilctl.messages.teach import Part
 from hilctl.teach.library import Library
 
 START = [0.0, 0.0, 0.1, 1.0, 0.0, 0.0, 0.0]
@@ -42,7 +43,7 @@ def as_format_1(data):
 
 def store_as_format_1(home, name, model, demo, metadata=None):
     library = Library(home)
-    library.add_model(name, model, library.add_demo(name, demo, metadata))
+    library.add_model(name, model, [Part(library.add_demo(name, demo, metadata), 0, demo.duration)])
     (library.root / "models" / name / "1" / "motion.model").write_bytes(as_format_1(model.to_bytes()))
 
 

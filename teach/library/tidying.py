@@ -1,0 +1,130 @@
+"""Removes, restores, renames and annotates what the library holds. None of it deletes a file."""
+
+import os
+import time
+from contextlib import suppress
+
+from msgspec import structs
+
+from hilctl.errors import InputError, RefusedError
+from hilctl.files.atomic import write_error
+from hilctl.messages.teach import Entry, Kind
+
+from .cards import MAX_NOTE, read_card, write_card
+from .catalog import Library, describe
+from .store import VersionedStore, check_name, locked, not_found
+
+Stores = dict[Kind, VersionedStore]
+Versions = list[tuple[Kind, str]]
+
+
+def remove(library: Library, ref: str, kind: Kind | None) -> list[Entry]:
+    """Moves one version, or all versions of a bare name, into the bin."""
+    with locked(library.root):
+        found, now = _find(library.stores, ref, kind), time.time_ns()
+        _require_no_take(library, ref)
+        if "@" in ref:
+            _require_one_meaning(library.stores, found)
+        for kind, each in found:
+            store = library.stores[kind]
+            store.spend(each.partition("@")[0], 0)  # 0.2.0 and before left no mark
+            try:
+                os.utime(store.folder(each), ns=(now, now))  # tells what was removed together
+            except OSError as error:
+                raise write_error(store.folder(each), error) from None
+            library.bins[kind].put(store.folder(each), each)
+        return _described(library.bins, found)
+
+
+def restore(library: Library, ref: str, kind: Kind | None) -> list[Entry]:
+    """Brings back from the bin what was last removed under that reference, with its old numbers."""
+    with locked(library.root):
+        found = _find(library.bins, ref, kind, "removed ")
+        times = [library.bins[kind].folder(each).stat().st_mtime_ns for kind, each in found]
+        last = max(times)
+        found = [version for version, removed in zip(found, times, strict=True) if removed == last]
+        for kind, each in found:
+            library.stores[kind].put(library.bins[kind].folder(each), each)
+        return _described(library.stores, found)
+
+
+def rename(library: Library, name: str, new: str) -> list[Entry]:
+    """Gives every version of `name` the new one. Models go on naming their demonstrations.
+
+    The versions keep their numbers, unless `new` has spent some: they then follow those.
+    """
+    check_name(name)
+    check_name(new)
+    with locked(library.root):
+        found = _find(library.stores, name, None)
+        if any(store.versions(new) for store in library.stores.values()):
+            raise RefusedError(
+                f"the library has a {new!r} already; choose another name, or remove that first"
+            )
+        _require_no_take(library, name)
+        renamed: dict[tuple[Kind, str], str] = {}
+        for kind, store in library.stores.items():
+            if versions := store.versions(name):
+                store.spend(name, 0)
+                spent = store.spend(new, versions[-1])
+                renamed |= {(kind, f"{name}@{version}"): f"{new}@{spent + version}" for version in versions}
+        for (kind, old), ref in renamed.items():
+            library.stores[kind].put(library.stores[kind].folder(old), ref)
+        demos: dict[str, str | None] = {old: ref for (kind, old), ref in renamed.items() if kind == "demo"}
+        for store in library.stores["model"], library.bins["model"]:
+            for ref in store.refs():
+                _relink(store, ref, demos)
+        return _described(library.stores, [(kind, renamed[kind, old]) for kind, old in found])
+
+
+def note(library: Library, ref: str, text: str, kind: Kind | None) -> list[Entry]:
+    """Replaces the note of one version, by default the newest."""
+    if len(text) > MAX_NOTE:
+        raise InputError(f"the note has {len(text):,} characters, and the limit is {MAX_NOTE:,}")
+    text = text.encode(errors="replace").decode()
+    with locked(library.root):
+        found = list(dict(_find(library.stores, ref, kind)).items())  # the last of each kind
+        _require_one_meaning(library.stores, found)
+        folders = [library.stores[kind].folder(each) for kind, each in found]
+        for folder, card in [(folder, read_card(folder)) for folder in folders]:
+            write_card(folder, structs.replace(card, note=text))
+        return _described(library.stores, found)
+
+
+def _find(stores: Stores, ref: str, kind: Kind | None, state: str = "") -> Versions:
+    if kind not in (None, *stores):
+        raise InputError(f"the kind is {kind!r}; it must be 'demo' or 'model'")
+    stores = {kind: stores[kind]} if kind else stores
+    if found := [(kind, each) for kind, store in stores.items() for each in store.matching(ref)]:
+        return found
+    raise not_found(ref, state + " or ".join(store.kind for store in stores.values()), *stores.values())
+
+
+def _described(stores: Stores, versions: Versions) -> list[Entry]:
+    split = [(kind, ref.split("@")) for kind, ref in versions]
+    return [describe(kind, stores[kind], name, int(version)) for kind, (name, version) in split]
+
+
+def _require_one_meaning(stores: Stores, found: Versions) -> None:
+    """Demonstrations and models are numbered separately, so one reference may name two unrelated things."""
+    if len(found) == 2:
+        demo, model = _described(stores, found)
+        if demo.ref not in (model.demo, *(part.demo for part in model.parts)):
+            raise InputError(
+                f"that could be the demonstration {demo.ref}, or the model {model.ref}, which was not "
+                "learned from it; add --kind demo or --kind model"
+            )
+
+
+def _require_no_take(library: Library, ref: str) -> None:
+    if library.recording == ref.partition("@")[0]:
+        raise RefusedError(f"a take of {library.recording!r} is being recorded; finish that first")
+
+
+def _relink(store: VersionedStore, ref: str, demos: dict[str, str | None]) -> None:
+    folder = store.folder(ref)
+    with suppress(InputError):  # a damaged entry names nothing
+        card, before = read_card(folder), folder.stat()
+        if demos.keys() & card.demos:
+            write_card(folder, card.relinked(demos))
+            os.utime(folder, ns=(before.st_atime_ns, before.st_mtime_ns))  # in the bin, its time of removal
