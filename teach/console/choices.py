@@ -14,13 +14,15 @@ from hilctl.link import Progress
 from hilctl.messages import Triple
 from hilctl.messages.control import Status
 from hilctl.messages.moves import Preview
+from hilctl.messages.options import RunOptions
 from hilctl.messages.packing import pack, unpack
 from hilctl.messages.teach import GetDemo
+from hilctl.options import sphere
 from hilctl.trajectory import Array
 
-from .curves import Curve, Misfit
-from .watch import Watch
-from .workers import Notices, Revocable, Worker
+from .curves import Curve, FitError
+from .jobs import Job, Notices, Revocable
+from .monitor import CellMonitor
 
 if TYPE_CHECKING:
     from hilctl.models import Model
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
 MOST_OBSTACLES = 4
 
 
-class Demo(NamedTuple):
+class LoadedDemo(NamedTuple):
     ref: str
     curve: Curve
     duration: float
@@ -37,15 +39,15 @@ class Demo(NamedTuple):
 
 
 class DemoChoice:
-    def __init__(self, cell: Cell, watch: Watch, notices: Notices) -> None:
-        self._cell, self._watch = cell, watch
+    def __init__(self, cell: Cell, monitor: CellMonitor, notices: Notices) -> None:
+        self._cell, self._monitor = cell, monitor
         self.ref: str | None = None
         self.trim: tuple[float, float] | None = None
-        self._loaded: Demo | None = None
-        self._loader = Worker(self._load, notices)
+        self._loaded: LoadedDemo | None = None
+        self._loader = Job(self._load, notices)
 
     @property
-    def demo(self) -> Demo | None:
+    def demo(self) -> LoadedDemo | None:
         loaded = self._loaded
         return loaded if loaded and loaded.ref == self.ref else None
 
@@ -57,20 +59,20 @@ class DemoChoice:
         if ref := self.ref:
             stored = self._cell.ask(GetDemo(ref))
             motion = stored.samples.trajectory()
-            curve = Curve.of(motion, self._watch.arm)
-            self._loaded = Demo(ref, curve, motion.duration, curve.speeds(), stored.entry.relative_to)
+            curve = Curve.of(motion, self._monitor.arm)
+            self._loaded = LoadedDemo(ref, curve, motion.duration, curve.speeds(), stored.entry.relative_to)
 
 
-class Skill(NamedTuple):
+class LoadedSkill(NamedTuple):
     ref: str
     model: Model
     demo: Curve | None
-    misfit: Misfit | None
+    misfit: FitError | None
     relative_to: str | None
 
 
 @dataclass(frozen=True)
-class Plan:
+class Draft:
     ref: str | None = None
     speed: float = 1.0
     goal: Triple | None = None
@@ -81,13 +83,13 @@ class Plan:
         spheres = [(*centre, self.radius) for centre in self.obstacles]
         return {"speed": self.speed, "goal": self.goal, "obstacles": spheres}
 
-    def changes_since(self, before: Plan) -> dict[str, Any]:
+    def changes_since(self, before: Draft) -> dict[str, Any]:
         return {key: new for key, new in self.options().items() if new != before.options()[key]}
 
 
 @dataclass(frozen=True, eq=False)
 class Checked:
-    plan: Plan
+    draft: Draft
     preview: Preview
     path: Array = field(repr=False)
 
@@ -95,36 +97,36 @@ class Checked:
 class SkillChoice:
     """Every change is previewed and, if this skill is the one running, passed on to it."""
 
-    def __init__(self, bus: Bus, watch: Watch, notices: Notices) -> None:
-        self._bus, self._cell, self._watch = bus, Cell(bus), watch
-        self.plan = Plan()
-        self._skill: Skill | None = None
+    def __init__(self, bus: Bus, monitor: CellMonitor, notices: Notices) -> None:
+        self._bus, self._cell, self._monitor = bus, Cell(bus), monitor
+        self.draft = Draft()
+        self._skill: LoadedSkill | None = None
         self._checked: Checked | None = None
         self._sketch: tuple[str, Array] | None = None
-        self._sketcher = Worker(self._draw_sketch, notices)
+        self._sketcher = Job(self._draw_sketch, notices)
         self._own_goal: Triple | None = None
         self._unsent: dict[str, Any] = {}
         self._changed_at = 0.0
         self._lock = threading.Lock()
-        self.check = Worker(self._check, notices)
-        self._adjuster = Worker(self._adjust, notices)
+        self.check = Job(self._check, notices)
+        self._adjuster = Job(self._adjust, notices)
 
     @property
-    def skill(self) -> Skill | None:
+    def skill(self) -> LoadedSkill | None:
         skill = self._skill
-        return skill if skill and skill.ref == self.plan.ref else None
+        return skill if skill and skill.ref == self.draft.ref else None
 
     @property
     def checked(self) -> Checked | None:
-        """The latest preview of this skill. During a drag it is a moment behind the plan."""
+        """The latest preview of this skill. During a drag it is a moment behind the draft."""
         checked = self._checked
-        return checked if checked and checked.plan.ref == self.plan.ref else None
+        return checked if checked and checked.draft.ref == self.draft.ref else None
 
     @property
     def path(self) -> Array | None:
         """Preflight can take seconds to give up on a path. Meanwhile, this is the model's own account."""
         checked, sketch = self.checked, self._sketch
-        if checked and checked.plan != self.plan and sketch and sketch[0] == self.plan.ref:
+        if checked and checked.draft != self.draft and sketch and sketch[0] == self.draft.ref:
             return sketch[1]
         return checked.path if checked else None
 
@@ -133,52 +135,52 @@ class SkillChoice:
         """None if the skill has none that could be moved."""
         if not (skill := self.skill) or not self.checked or skill.model.periodic or skill.model.joint_space:
             return None
-        return self.plan.goal or self._own_goal
+        return self.draft.goal or self._own_goal
 
     def runs_in(self, status: Status) -> bool:
-        return status.mode == "run" and status.model == self.plan.ref
+        return status.mode == "run" and status.model == self.draft.ref
 
     def choose(self, ref: str) -> None:
         with self._lock:
-            self.plan, self._unsent = replace(self.plan, ref=ref, goal=None), {}
+            self.draft, self._unsent = replace(self.draft, ref=ref, goal=None), {}
         self.check.poke()
 
     def change(self, stamp: float, **changes: Any) -> None:
         """`stamp` is when the user made the change."""
         with self._lock:
             self._changed_at = stamp
-            before, self.plan = self.plan, replace(self.plan, **changes)
-            # Also what only repeats the plan: it may have been cancelled on its way the first time.
-            given = {key: value for key, value in self.plan.options().items() if key in changes}
-            self._unsent |= self.plan.changes_since(before) | given
+            before, self.draft = self.draft, replace(self.draft, **changes)
+            # Also what only repeats the draft: it may have been cancelled on its way the first time.
+            given = {key: value for key, value in self.draft.options().items() if key in changes}
+            self._unsent |= self.draft.changes_since(before) | given
         self._adjuster.poke()
         self._sketcher.poke()
         self.check.poke()
 
-    def run(self, cell: Cell, plan: Plan, confirmed: bool, progress: Progress) -> None:
-        cell.run(str(plan.ref), confirmed=confirmed, progress=progress, **plan.options())
-        if self.plan.ref == plan.ref:  # what was dragged while the path was being checked
-            self._send(self.plan.changes_since(plan), self._bus.now())
+    def run(self, cell: Cell, draft: Draft, confirmed: bool, progress: Progress) -> None:
+        cell.run(str(draft.ref), confirmed=confirmed, progress=progress, **draft.options())
+        if self.draft.ref == draft.ref:  # what was dragged while the path was being checked
+            self._send(self.draft.changes_since(draft), self._bus.now())
 
     def add_obstacle(self, stamp: float) -> None:
         """Above the path, so that it changes nothing until it is dragged."""
-        plan, checked = self.plan, self.checked
-        if len(plan.obstacles) >= MOST_OBSTACLES:
+        draft, checked = self.draft, self.checked
+        if len(draft.obstacles) >= MOST_OBSTACLES:
             raise RefusedError(f"the console places up to {MOST_OBSTACLES} obstacles")
         if checked and len(path := checked.path):
             x, y = (path[:, :2].min(axis=0) + path[:, :2].max(axis=0)) / 2
-            aside = 2.5 * plan.radius * len(plan.obstacles)
-            centre = (float(x), float(y + aside), float(path[:, 2].max() + plan.radius + 0.08))
-            self.change(stamp, obstacles=(*plan.obstacles, centre))
+            aside = 2.5 * draft.radius * len(draft.obstacles)
+            centre = (float(x), float(y + aside), float(path[:, 2].max() + draft.radius + 0.08))
+            self.change(stamp, obstacles=(*draft.obstacles, centre))
 
     def move_obstacle(self, index: int, stamp: float, centre: Triple) -> None:
-        centres = self.plan.obstacles
+        centres = self.draft.obstacles
         self.change(stamp, obstacles=tuple(centre if n == index else old for n, old in enumerate(centres)))
 
     def _adjust(self) -> None:
         with self._lock:
             changes, self._unsent, stamp = self._unsent, {}, self._changed_at
-        if self.runs_in(self._cell.status()):  # the watch may not have seen a new run yet
+        if self.runs_in(self._cell.status()):  # the monitor may not have seen a new run yet
             self._send(changes, stamp)
 
     def _send(self, changes: dict[str, Any], stamp: float) -> None:
@@ -188,41 +190,55 @@ class SkillChoice:
             try:
                 Cell(Revocable(self._bus, stamp)).adjust(**changes)
             except RefusedError:
-                if self.runs_in(self._cell.status()):  # or else it has just ended
+                if self.runs_in(status := self._cell.status()):  # or else it has just ended
+                    self._fall_back_to(status.options)
                     raise
+
+    def _fall_back_to(self, options: RunOptions) -> None:
+        """A refused change has changed nothing."""
+        goal, spheres = options.get("goal"), [sphere(each) for each in options.get("obstacles") or ()]
+        with self._lock:
+            self.draft = replace(
+                self.draft,
+                speed=options.get("speed") or self.draft.speed,
+                goal=tuple(goal[:3]) if isinstance(goal, list) else None,
+                obstacles=tuple(each.centre for each in spheres),
+                radius=spheres[0].radius if spheres else self.draft.radius,
+            )
+        self.check.poke()
 
     def _draw_sketch(self) -> None:
         from hilctl.models import Sphere  # the models take longer to load than all the rest of the console
 
-        plan, skill = self.plan, self.skill
+        draft, skill = self.draft, self.skill
         if skill and not (skill.model.joint_space or skill.relative_to):
-            spheres = [Sphere(centre, plan.radius) for centre in plan.obstacles]
+            spheres = [Sphere(centre, draft.radius) for centre in draft.obstacles]
             with suppress(HilctlError):  # the preview will say why
-                run = skill.model.start(goal=plan.goal, speed=plan.speed, obstacles=spheres)
+                run = skill.model.start(goal=draft.goal, speed=draft.speed, obstacles=spheres)
                 self._sketch = skill.ref, run.preview(skill.model.duration / 300)[1][:, :3]
 
     def _check(self) -> None:
-        plan = self.plan
-        if plan.ref is None:
+        draft = self.draft
+        if draft.ref is None:
             return
         try:
             if not self.skill:
-                self._skill, self._own_goal = self._load(plan.ref), None
-            preview = self._cell.preview(plan.ref, **plan.options())
+                self._skill, self._own_goal = self._load(draft.ref), None
+            preview = self._cell.preview(draft.ref, **draft.options())
         except HilctlError as error:
             preview = Preview(path=pack([]), objection=str(error))
         path = unpack(preview.path).reshape(-1, 8)[:, 1:4]
-        if len(path) and plan.goal is None and not (plan.obstacles and self._own_goal):
+        if len(path) and draft.goal is None and not (draft.obstacles and self._own_goal):
             x, y, z = path[-1].tolist()
             self._own_goal = x, y, z
-        self._checked = Checked(plan, preview, path)
+        self._checked = Checked(draft, preview, path)
 
-    def _load(self, ref: str) -> Skill:
+    def _load(self, ref: str) -> LoadedSkill:
         cell, curve, misfit = self._cell, None, None
         model, entries = cell.model(ref), cell.list()
         entry = next((each for each in entries if each.kind == "model" and each.ref == ref), None)
         if entry and (source := entry.source_in(entries)):
             demo = cell.demo(source)
-            curve, misfit = Curve.of(demo, self._watch.arm), Misfit.of(model, demo)
+            curve, misfit = Curve.of(demo, self._monitor.arm), FitError.of(model, demo)
         relative_to = entry.relative_to if entry else None
-        return Skill(ref, model, curve, misfit, relative_to)
+        return LoadedSkill(ref, model, curve, misfit, relative_to)

@@ -8,105 +8,109 @@ Step = Literal["teach", "learn", "run"]
 Seconds = Annotated[float, Meta(ge=0)]
 
 
-class Command(Struct, tag=True, forbid_unknown_fields=True, kw_only=True):
+class PageCommand(Struct, tag=True, forbid_unknown_fields=True, kw_only=True):
     stamp: float = 0.0
     """When the user gave it, on the console's clock. Without one, it is too old to move anything."""
 
 
-class Stop(Command):
+class Stop(PageCommand):
     pass
 
 
-class Recover(Command):
+class Recover(PageCommand):
     pass
 
 
-class Guide(Command):
+class Guide(PageCommand):
     pass
 
 
-class Teleop(Command):
+class Teleop(PageCommand):
     pass
 
 
-class Home(Command):
+class Home(PageCommand):
     pass
 
 
-class Gripper(Command):
+class SetGripper(PageCommand):
     to: Literal["open", "close"]
 
 
-class Drag(Command):
+class Drag(PageCommand):
     """The pointer is down in the view. This dates the view's own messages, which have no stamp."""
 
     first: bool
 
 
-class Show(Command):
+class Show(PageCommand):
     step: Step
 
 
-class Record(Command):
+class Record(PageCommand):
     name: str
     source: str = "arm"
     follow: bool = False
 
 
-class EndTake(Command):
+class EndTake(PageCommand):
     keep: bool
 
 
-class ChooseDemo(Command):
+class ChooseDemo(PageCommand):
     ref: str
 
 
-class Trim(Command):
+class Trim(PageCommand):
     start: Seconds
     end: Seconds
 
 
-class Learn(Command):
+class Learn(PageCommand):
     model: str
 
 
-class ChooseSkill(Command):
+class ChooseSkill(PageCommand):
     ref: str
 
 
-class Run(Command):
+class StartRun(PageCommand):
     ref: str
     """What the page showed, since another page may just have chosen something else."""
 
 
-class Finish(Command):
+class Resume(PageCommand):
     pass
 
 
-class Speed(Command):
+class Finish(PageCommand):
+    pass
+
+
+class Speed(PageCommand):
     speed: Annotated[float, Meta(ge=0.1, le=2)]
 
 
-class ResetGoal(Command):
+class ResetGoal(PageCommand):
     pass
 
 
-class AddObstacle(Command):
+class AddObstacle(PageCommand):
     pass
 
 
-class SizeObstacles(Command):
+class SizeObstacles(PageCommand):
     radius: Annotated[float, Meta(ge=0.01, le=0.3)]
 
 
-class ClearObstacles(Command):
+class ClearObstacles(PageCommand):
     pass
 
 
-class Answer(Command):
+class Confirm(PageCommand):
     question: int
     yes: bool
 
 
-class Dismiss(Command):
+class Dismiss(PageCommand):
     pass

@@ -52,7 +52,7 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Misfit:
+class FitError:
     """How far a model is from its demonstration at the same moments, as `hilctl plot` draws it."""
 
     unit: str
@@ -62,7 +62,7 @@ class Misfit:
     """Empty for a repeating model, which keeps its own time: its distance is to the nearest point."""
 
     @classmethod
-    def of(cls, model: Model, demo: Trajectory) -> Misfit | None:
+    def of(cls, model: Model, demo: Trajectory) -> FitError | None:
         if model.periodic:
             fit = model.error(demo)
             if model.joint_space:

@@ -10,7 +10,7 @@ from viser import SceneApi, SceneNodeDragEvent
 from hilctl.messages import Triple
 from hilctl.trajectory import Array
 
-from .robot import Colour
+from .arm_mesh import Colour
 from .shapes import joined, rod
 
 _AXES = (225, 75, 85), (132, 190, 40), (60, 130, 235)
@@ -39,7 +39,7 @@ class Line:
         )
 
 
-class Beads(Line):
+class DottedLine(Line):
     """A path as dots, so that a line along the very same path shows between them. `size` is in m."""
 
     def _draw(self, points: Array, colour: Colour) -> None:

@@ -11,8 +11,8 @@ from hilctl.messages.packing import pack
 from hilctl.messages.sim import GetHand, MoveHand, ReleaseHand
 from hilctl.trajectory import Array
 
-from .watch import Watch
-from .workers import Notices, Worker
+from .jobs import Job, Notices
+from .monitor import CellMonitor
 
 _REACH = 0.12
 """Seconds in which the hand gets to each new aim. It smooths a mouse's jumps."""
@@ -25,14 +25,14 @@ The hand is a stiff spring, and a pointer that is far from the tool would pull w
 
 
 class Mouse:
-    def __init__(self, config: CellConfig, bus: Bus, watch: Watch, notices: Notices) -> None:
-        self._bus, self._watch, self._limits = bus, watch, config.limits
+    def __init__(self, config: CellConfig, bus: Bus, monitor: CellMonitor, notices: Notices) -> None:
+        self._bus, self._monitor, self._limits = bus, monitor, config.limits
         self._offset: Array | None = None
         self._aim = np.zeros(3)
         self._gripping = False
         self._pressed_at = self.stamp = 0.0
         """When the button went down in the view, and when the pointer last moved with it down."""
-        self._worker = Worker(self._act, notices)
+        self._job = Job(self._act, notices)
         try:
             bus.ask(GetHand())
             self.available = True
@@ -49,7 +49,7 @@ class Mouse:
             self._pressed_at = stamp
 
     def grab(self, point: Triple) -> None:
-        self._aim = np.array(self._watch.status.position)
+        self._aim = np.array(self._monitor.status.position)
         self._offset = self._aim - point
 
     def move(self, point: Triple) -> None:
@@ -59,14 +59,14 @@ class Mouse:
     def let_go(self) -> None:
         """Until the next `grab`, even if the button stays down."""
         self._offset = None
-        self._worker.poke()
+        self._job.poke()
 
     def keep_up(self) -> None:
         if self.holding:
-            self._worker.poke()
+            self._job.poke()
 
     def _act(self) -> None:
-        status = self._watch.status
+        status = self._monitor.status
         if self.holding and self._stopped():
             self._offset = None
         if self.holding and status.mode != "fault":

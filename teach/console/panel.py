@@ -16,36 +16,36 @@ from websockets.asyncio.server import ServerConnection
 
 from hilctl.errors import InputError
 
-from .commands import Command
-from .handler import CommandHandler, Page
+from .commands import PageCommand
+from .handler import CommandHandler, Tab
 
 _PERIOD = 0.1
 _PLUG_INS = sorted(entry_points(group="hilctl.models").names)
-_decode = msgspec.json.Decoder(reduce(or_, Command.__subclasses__())).decode
+_decode = msgspec.json.Decoder(reduce(or_, PageCommand.__subclasses__())).decode
 
 
 class Panels:
     def __init__(self, handler: CommandHandler) -> None:
         self._handler = handler
-        self._pages: set[Page] = set()
+        self._tabs: set[Tab] = set()
         self.attended = threading.Event()
 
     async def talk(self, connection: ServerConnection) -> None:
-        handler, page = self._handler, Page()
-        self._pages.add(page)
+        handler, tab = self._handler, Tab()
+        self._tabs.add(tab)
         self.attended.set()
         showing = asyncio.create_task(self._show(connection))
         try:
             with suppress(ConnectionClosed):
                 async for text in connection:
                     with handler.notices.catching():
-                        handler.obey(_command(text), page)
+                        handler.handle(_command(text), tab)
         finally:
             showing.cancel()
-            self._pages.discard(page)
-            if not self._pages:
+            self._tabs.discard(tab)
+            if not self._tabs:
                 self.attended.clear()
-            handler.leave(page)
+            handler.leave(tab)
 
     async def _show(self, connection: ServerConnection) -> None:
         """Also when nothing has changed, so that the page can tell a quiet console from a frozen one."""
@@ -59,19 +59,19 @@ class Panels:
                 await asyncio.sleep(_PERIOD)
 
 
-def _command(text: str | bytes) -> Command:
+def _command(text: str | bytes) -> PageCommand:
     try:
-        command: Command = _decode(text)
+        command: PageCommand = _decode(text)
     except msgspec.DecodeError as error:
         raise InputError(f"the page sent something that is no command: {error}") from None
     return command
 
 
 def describe(handler: CommandHandler) -> dict[str, Any]:
-    watch, status, question = handler.watch, handler.watch.status, handler.question
+    monitor, status, question = handler.monitor, handler.monitor.status, handler.question
     return {
         "cell": {
-            "arm": watch.arm.name,
+            "arm": monitor.arm.name,
             "simulated": handler.mouse.available,
             "trackers": list(handler.config.trackers),
             "plug_ins": _PLUG_INS,
@@ -92,10 +92,11 @@ def describe(handler: CommandHandler) -> dict[str, Any]:
             "has_gripper": status.gripper is not None,
             "force": round(math.hypot(*status.wrench[:3])),
         },
-        "loop": watch.loop(),
+        "ended": monitor.ended,
+        "loop": monitor.loop(),
         "trouble": [
             f"{name} is {process.state}" + (f" ({process.problem})" if process.problem else "")
-            for name, process in watch.processes.items()
+            for name, process in monitor.processes.items()
             if process.state not in ("running", "starting")
         ],
         "trackers": {
@@ -105,10 +106,10 @@ def describe(handler: CommandHandler) -> dict[str, Any]:
                 "bodies": [body for body, seen in frame.bodies.items() if seen.tracked],
                 "with_grip": [body for body, seen in frame.bodies.items() if "grip" in seen.buttons],
             }
-            for name, frame in watch.poses.items()
+            for name, frame in monitor.poses.items()
         },
-        "library": watch.entries,
-        "take": watch.take,
+        "library": monitor.entries,
+        "take": monitor.take,
         "step": handler.step,
         "busy": handler.busy,
         "recovering": handler.recovering,
@@ -134,22 +135,22 @@ def _demo(handler: CommandHandler) -> dict[str, Any]:
 
 def _skill(handler: CommandHandler) -> dict[str, Any]:
     skills = handler.skills
-    plan, skill, checked = skills.plan, skills.skill, skills.checked
+    draft, skill, checked = skills.draft, skills.skill, skills.checked
     return {
-        "ref": plan.ref,
-        "speed": plan.speed,
+        "ref": draft.ref,
+        "speed": draft.speed,
         "goal": skills.goal,
-        "goal_moved": plan.goal is not None,
-        "obstacles": len(plan.obstacles),
-        "radius": plan.radius,
-        "running": skills.runs_in(handler.watch.status),
+        "goal_moved": draft.goal is not None,
+        "obstacles": len(draft.obstacles),
+        "radius": draft.radius,
+        "running": skills.runs_in(handler.monitor.status),
         "repeats": bool(skill and skill.model.periodic),
         "joint_space": bool(skill and skill.model.joint_space),
         "misfit": skill and skill.misfit,
         "verdict": checked
         and {
             "objection": checked.preview.objection,
-            "outdated": checked.plan != plan,
+            "outdated": checked.draft != draft,
             "needs_yes": checked.preview.needs_confirmation,
             "duration": checked.preview.duration,
             "notes": checked.preview.notes,

@@ -10,13 +10,13 @@ from hilctl.messages import Request
 
 from .handler import CommandHandler
 from .panel import Panels
-from .scene import Scene
 from .server import HttpServer
+from .view import View
 
 FRAME = 1 / 30
 
 
-class _Doorplate:
+class _LinkService:
     """Answers `GetConsoleLink`, the console's only request."""
 
     def __init__(self, link: str) -> None:
@@ -29,15 +29,15 @@ class _Doorplate:
 def serve(config: CellConfig, bus: Bus, name: str) -> None:
     with closing(HttpServer(config.console.port)) as site:
         handler = CommandHandler(config, bus)
-        scene, panels = Scene(site.viser, handler), Panels(handler)
+        view, panels = View(site.viser, handler), Panels(handler)
         site.open(panels.talk)
-        server, doorplate = bus.server(name), _Doorplate(site.link)
+        server, link_service = bus.server(name), _LinkService(site.link)
         while True:
             if panels.attended.is_set():
                 with handler.notices.catching():
-                    handler.look()
-                    scene.draw()
-                server.serve(doorplate, FRAME)
+                    handler.update()
+                    view.draw()
+                server.serve(link_service, FRAME)
             else:
-                handler.watch.rest()
-                server.serve(doorplate, 0.25)
+                handler.monitor.rest()
+                server.serve(link_service, 0.25)

@@ -171,10 +171,10 @@ class TestInAWindow:
     ("command", "running"),
     [
         ({"type": "Guide"}, False),
-        ({"type": "Clutch"}, False),
+        ({"type": "Teleop"}, False),
         ({"type": "Home"}, False),
         ({"type": "Record", "name": "late"}, False),
-        ({"type": "Gripper", "to": "close"}, False),
+        ({"type": "SetGripper", "to": "close"}, False),
         ({"type": "Speed", "speed": 0.5}, True),
     ],
 )
@@ -277,6 +277,17 @@ def test_swap_back_to_an_earlier_version_push_and_stop(user, cell):
     user.page.mouse.up()
 
 
+def test_a_stopped_run_is_resumed(user, cell):
+    choose(user, ref := learn_line(cell, "halted", [0, 0.05, 0], 60))
+    run = cell.run(ref)
+    until(lambda: cell.status().phase > 1)
+    cell.stop()
+    user.sees("ended", f"{ref} was stopped")
+    user.press("Resume")
+    until(lambda: cell.status().mode == "run")
+    assert cell.status().run != run.id and cell.status().phase > 1
+
+
 def test_a_stop_from_elsewhere_ends_a_drag(user, cell):
     user.page.locator("[data-step=teach]").click()
     user.drag(until(lambda: user.find("gripper")), [(5, 5), (10, 10)], release=False)
@@ -327,7 +338,7 @@ def test_a_wand_leads_the_arm_only_once_it_has_a_grip_button(user, cell):
     assert cell.status().mode == "hold"  # were it to follow, the take would be of an arm standing still
     user.press("Discard")
 
-    user.press("Clutch")
+    user.press("Teleop")
     user.sees("activity", "No tracked body has a grip button")
     wand, height = Puppet(cell.link, "mocap", "wand"), cell.pose()[2]
     wand.release("grip")
@@ -341,7 +352,7 @@ def test_a_wand_leads_the_arm_only_once_it_has_a_grip_button(user, cell):
         return cell.pose()[2] > height + 0.01
 
     until(lift)
-    user.press("Clutch")
+    user.press("Teleop")
     until(lambda: cell.status().mode == "hold")
 
 
@@ -372,7 +383,7 @@ def test_stop_works_while_teach_is_frozen_and_cancels_a_run_that_waits(up, user,
     run = cell.run(ref)
     with stalled(up, "teach"), another_tab(up) as send:
         # The console gives up on a frozen teach by itself, which a slow browser might not see in time.
-        until(lambda: send("Run", ref=ref) or user.page.locator("#home").is_disabled())
+        until(lambda: send("StartRun", ref=ref) or user.page.locator("#home").is_disabled())
         user.page.locator("#stop").click()
         assert run.wait(30) == "stopped"
         expect(user.page.locator("#home")).to_be_enabled()
@@ -397,7 +408,7 @@ def test_an_error_and_later_news_are_both_shown_until_dismissed(up, user, cell):
     user.sees("notice", "Kept elsewhere@1")
     user.sees("error", "no command")
     user.page.locator("#error button").click()
-    expect(user.page.locator("#cards > :visible")).to_have_count(0)
+    expect(user.page.locator("#error:visible, #notice:visible")).to_have_count(0)
 
 
 def test_a_tab_that_closes_keeps_its_take_and_leaves_the_arm_holding(up, user, cell):

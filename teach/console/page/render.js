@@ -109,7 +109,7 @@ function renderHeader(state) {
   write("force", `Force ${status.force} N`);
 }
 
-function renderCards({ status, trouble, recovering, question, error, notice }) {
+function renderCards({ status, trouble, recovering, question, error, notice, ended, step, busy }) {
   show("offline", false);
   show("fault", status.fault || trouble.length);
   write("fault-title", status.fault ? "The arm has stopped on a fault" : "Part of the cell is down");
@@ -118,6 +118,9 @@ function renderCards({ status, trouble, recovering, question, error, notice }) {
   $("recover").disabled = recovering;
   show("question", question);
   write("question-text", sentence(question?.text ?? ""));
+  show("ended", ended && ended.outcome !== "finished" && status.mode === "hold" && !busy && (ended.failure || step === "run"));
+  $("ended").classList.toggle("bad", Boolean(ended?.failure));
+  write("ended-text", ended?.failure ? `${ended.name} failed: ${reworded(ended.failure)}` : `${ended?.name} was stopped before its end.`);
   show("waiting", status.waiting_for);
   write("waiting-text", `Waiting: ${status.waiting_for}`);
   show("error", error);

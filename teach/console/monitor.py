@@ -4,22 +4,34 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
+from msgspec import Struct
+
 from hilctl.bus import Bus, Latest
 from hilctl.client import Cell
 from hilctl.config import CellConfig
 from hilctl.errors import NoAnswerError, NotFoundError
+from hilctl.messages.control import GetOutcome, Outcome
 from hilctl.messages.supervisor import Process
 from hilctl.messages.teach import Entry, GetTake, TakeState
 from hilctl.messages.trackers import Body, Poses
 
-from .workers import Notices, Worker
+from .jobs import Job, Notices
 
 STALE = 1.0
 """Seconds after which a stream counts as silent."""
 _HEALTH_SECONDS = 5
 
 
-class Watch:
+class EndedRun(Struct):
+    """The latest run, once it is over."""
+
+    run: int
+    name: str
+    outcome: Outcome
+    failure: str | None
+
+
+class CellMonitor:
     def __init__(self, config: CellConfig, bus: Bus, notices: Notices) -> None:
         self._bus, self._cell, self._trackers = bus, Cell(bus), list(config.trackers)
         self.arm = self._cell.arm()
@@ -35,14 +47,21 @@ class Watch:
         self.on_library: Callable[[], None] = lambda: None
         self._streams: dict[str | None, Latest] = {}
         self._counts: deque[tuple[float, int, int]] = deque(maxlen=_HEALTH_SECONDS + 1)
-        self._due: dict[Worker, float] = {}
+        self._due: dict[Job, float] = {}
         self._heard = 0.0
         self._follows_takes = False
-        self.library = Worker(self._read_library, notices)
-        self.takes = Worker(self._read_take, notices)
-        self._periods = {self.library: 2.0, self.takes: 0.2, Worker(self._read_health, notices): 1.0}
+        self.library = Job(self._read_library, notices)
+        self.takes = Job(self._read_take, notices)
+        self._ended: EndedRun | None = None
+        self._outcomes = Job(self._read_outcome, notices)
+        self._periods = {self.library: 2.0, self.takes: 0.2, Job(self._read_health, notices): 1.0}
 
-    def look(self) -> None:
+    @property
+    def ended(self) -> EndedRun | None:
+        ended = self._ended
+        return ended if ended and ended.run == self.status.run else None
+
+    def update(self) -> None:
         """Take in the streams, and have the rest asked for when it is due. Never waits."""
         bus, now = self._bus, self._bus.now()
         if not self._streams:
@@ -57,10 +76,12 @@ class Watch:
             else:
                 self.status, self._heard = sample, now
         self.poses = poses
-        for worker, period in self._periods.items():
-            if now >= self._due.get(worker, 0.0):
-                self._due[worker] = now + period
-                worker.poke()
+        if self.status.run and self.status.mode != "run" and not self.ended:
+            self._outcomes.poke()
+        for job, period in self._periods.items():
+            if now >= self._due.get(job, 0.0):
+                self._due[job] = now + period
+                job.poke()
 
     def rest(self) -> None:
         """Leave the streams, so that a console without a page costs nobody anything."""
@@ -98,6 +119,12 @@ class Watch:
         self._counts.append((status.stamp, status.ticks, status.late_ticks))
         with suppress(NoAnswerError):
             self.processes = self._cell.processes()
+
+    def _read_outcome(self) -> None:
+        status = self.status
+        with suppress(NoAnswerError, NotFoundError):  # control has died, or is a new one
+            if (outcome := self._cell.ask(GetOutcome(status.run)).outcome) != "running":
+                self._ended = EndedRun(status.run, status.model or "", outcome, status.failure)
 
     def _read_library(self) -> None:
         with suppress(NoAnswerError):  # `processes` says so

@@ -42,7 +42,7 @@ class Notices:
         threading.Thread(target=self.catching()(work), daemon=True).start()
 
 
-class Worker:
+class Job:
     """Does its work after each `poke`. Pokes that come meanwhile add up to one, so a drag never queues."""
 
     def __init__(self, work: Callable[[], None], notices: Notices) -> None:

@@ -14,10 +14,10 @@ from hilctl.messages import Triple
 from hilctl.messages.trackers import Body
 from hilctl.trajectory import Array
 
+from .arm_mesh import ArmMesh
 from .choices import MOST_OBSTACLES
 from .handler import CommandHandler
-from .markers import Ball, Beads, Line
-from .robot import Robot
+from .markers import Ball, DottedLine, Line
 
 # The legend in page/console.css has the same colours.
 SHOWN, CUT, MODEL, MADE = (245, 158, 11), (176, 183, 194), (37, 99, 235), (15, 23, 42)
@@ -27,22 +27,22 @@ _MOST_BODIES = 32
 _TRAIL_STEP, _TRAIL_POINTS = 0.004, 1500
 
 
-class Scene:
+class View:
     def __init__(self, server: ViserServer, handler: CommandHandler) -> None:
         self._server, self._scene, self._handler = server, server.scene, handler
-        scene, arm, limits, skills = server.scene, handler.watch.arm, handler.config.limits, handler.skills
+        scene, arm, limits, skills = server.scene, handler.monitor.arm, handler.config.limits, handler.skills
         reach = sum(float(np.linalg.norm(joint.xyz)) for joint in arm.joints)
-        _frame_the_view(server, reach, handler.watch.status.position[:2])
+        _frame_the_view(server, reach, handler.monitor.status.position[:2])
         _light(scene)
         _furnish(scene, limits, reach)
-        self._robot = Robot(scene, arm, limits.table)
-        self._handle = scene.add_icosphere(f"{self._robot.tool}/handle", 0.025, HANDLE, subdivisions=2)
+        self._arm = ArmMesh(scene, arm, limits.table)
+        self._handle = scene.add_icosphere(f"{self._arm.tool}/handle", 0.025, HANDLE, subdivisions=2)
         mouse = handler.mouse
         if mouse.available:
-            for part in (self._handle, *self._robot.hand):
+            for part in (self._handle, *self._arm.hand):
                 part.on_drag(self._drag_tool)
         self._taught = scene.add_frame("/taught", show_axes=False)
-        self._cut, self._shown = Line(scene, "/taught/cut", 2), Beads(scene, "/taught/shown", 0.009)
+        self._cut, self._shown = Line(scene, "/taught/cut", 2), DottedLine(scene, "/taught/shown", 0.009)
         self._model, self._made = Line(scene, "/model", 3.5), Line(scene, "/made", 5)
         self._shade, self._plumb = Line(scene, "/shade", 2), Line(scene, "/plumb", 1)
         self._goal = Ball(scene, "/goal", GOAL, None, lambda to: skills.change(mouse.stamp, goal=to))
@@ -59,15 +59,15 @@ class Scene:
         self._trail_of: tuple[str, int] | None = None
 
     def draw(self) -> None:
-        status = self._handler.watch.status
+        status = self._handler.monitor.status
         with self._server.atomic():
-            self._robot.pose(status.q, status.gripper)
+            self._arm.pose(status.q, status.gripper)
             # After a take the tool rests on the goal, and then the goal is the thing to drag.
             useful = status.mode in ("guide", "run") or self._handler.step == "teach"
             self._handle.visible = self._handler.mouse.available and useful
             self._draw_bodies()
             self._draw_demo()
-            self._draw_plan()
+            self._draw_path()
             self._draw_trail()
 
     def _drag_obstacle(self, index: int, centre: Triple) -> None:
@@ -82,7 +82,7 @@ class Scene:
             mouse.let_go()
 
     def _draw_bodies(self) -> None:
-        bodies = dict(islice(self._handler.watch.bodies().items(), _MOST_BODIES))
+        bodies = dict(islice(self._handler.monitor.bodies().items(), _MOST_BODIES))
         for name in bodies.keys() - self._bodies.keys():
             node = f"/bodies/{name.encode().hex()}"
             self._bodies[name] = self._scene.add_frame(node, axes_length=0.07, axes_radius=0.004)
@@ -99,17 +99,17 @@ class Scene:
             part = demo.curve.between(*handler.demos.trim or (0, np.inf))
         elif handler.step == "run" and (skill := handler.skills.skill) and skill.demo:
             part, relative_to = skill.demo.position, skill.relative_to
-        body = handler.watch.body(relative_to) if relative_to else Body((0, 0, 0), (0, 0, 0, 1), True)
+        body = handler.monitor.body(relative_to) if relative_to else Body((0, 0, 0), (0, 0, 0, 1), True)
         self._taught.visible = body is not None
         if body:
             _place(self._taught, body)
         self._cut.show(whole, CUT)
         self._shown.show(part, SHOWN)
 
-    def _draw_plan(self) -> None:
+    def _draw_path(self) -> None:
         skills, shown = self._handler.skills, self._handler.step == "run"
-        plan, checked, path = skills.plan, skills.checked, skills.path if shown else None
-        checked = checked if shown and checked and checked.plan == plan else None
+        draft, checked, path = skills.draft, skills.checked, skills.path if shown else None
+        checked = checked if shown and checked and checked.draft == draft else None
         refused = checked and checked.preview.objection and not checked.preview.needs_confirmation
         self._model.show(path, REFUSED if refused else MODEL)
         # Depth is hard to judge on a screen, so the path and the goal are also shown on the table.
@@ -122,17 +122,17 @@ class Scene:
             self._objection.position = where
         self._goal.show(goal, 0.027)
         for n, ball in enumerate(self._obstacles):
-            ball.show(plan.obstacles[n] if shown and n < len(plan.obstacles) else None, plan.radius)
+            ball.show(draft.obstacles[n] if shown and n < len(draft.obstacles) else None, draft.radius)
 
     def _on_table(self, points: ArrayLike) -> Array:
         return np.where([True, True, False], points, self._handler.config.limits.table)
 
     def _draw_trail(self) -> None:
         """Where the tool, or the body that is being recorded, has been in this take or run."""
-        watch = self._handler.watch
-        status, take, point, of = watch.status, watch.take, None, None
+        monitor = self._handler.monitor
+        status, take, point, of = monitor.status, monitor.take, None, None
         if take.stage == "recording":
-            source = status if take.source == "arm" or status.mode == "teleop" else watch.body(take.source)
+            source = status if take.source == "arm" or status.mode == "teleop" else monitor.body(take.source)
             point, of = source.position if source else None, ("take", take.id)
         elif status.mode == "run" and status.stage != "approach":
             point, of = status.position, ("run", status.run)

@@ -21,7 +21,7 @@ _FINGER = 0.048
 _Z = np.array([0.0, 0.0, 1.0])
 
 
-class Robot:
+class ArmMesh:
     """Each link hangs in the frame of the one before it, so the browser does the kinematics."""
 
     def __init__(self, scene: SceneApi, arm: Arm, table: float) -> None:
