@@ -6,9 +6,12 @@ uv run python benchmarks/file_io.py [--minutes 10]
 import argparse
 import gc
 import io
+import json
 import sys
 import tempfile
+import warnings
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +53,33 @@ def import_ratio(folder: Path, library: Library, label: str, header: str, column
     )
     print(f"import, {label:<21}{ours:7.3f} s   {ours / peer:.2f} times loadtxt's {peer:.3f} s")
     return ours / peer
+
+
+def other_formats(folder: Path, poses: Trajectory) -> None:
+    """Each beside the call of its library alone. A workbook and a C3D file get a tenth of the samples."""
+    import c3d
+    import h5py
+    import pyarrow.parquet
+    import python_calamine
+    import scipy.io
+
+    sys.path.append(str(Path(__file__).parent.parent / "tests"))
+    from files.saving import SAVERS
+
+    warnings.filterwarnings("ignore", module="c3d|python_calamine")
+    loaders = {
+        ".mat": scipy.io.loadmat,
+        ".h5": lambda path: [array[()] for array in h5py.File(path).values()],
+        ".parquet": pyarrow.parquet.read_table,
+        ".json": lambda path: json.loads(path.read_bytes()),
+        ".c3d": lambda path: [*c3d.Reader(io.BytesIO(path.read_bytes())).read_frames()],
+        ".xlsx": lambda path: python_calamine.load_workbook(path).get_sheet_by_index(0).to_python(),
+    }
+    for suffix, load in loaders.items():
+        demo = poses[: len(poses) // 10] if suffix in (".xlsx", ".c3d") else poses
+        SAVERS[suffix](path := folder / f"other{suffix}", {"t": demo.t, **demo.channels()})
+        peer, ours = best(partial(load, path), partial(read_demo, path))
+        print(f"reading {len(demo):>7,} from {suffix:<8}{ours:7.3f} s   its library alone takes {peer:.3f} s")
 
 
 def record(library: Library, states: list[ArmState]) -> None:
@@ -102,6 +132,7 @@ def main() -> int:
             path = folder / f"out{suffix}"
             write, read = best(lambda p=path: write_demo(p, poses), lambda p=path: read_demo(p))
             print(f"export of poses, {suffix:<12}{write:7.3f} s   read back in {read:.3f} s")
+        other_formats(folder, poses)
 
         take = motion(30)
         rows = zip(take.t.tolist(), *(values.tolist() for values in take.channels().values()), strict=True)

@@ -11,6 +11,7 @@ from .errors import FaultError, HilctlError, SkillError
 if TYPE_CHECKING:
     from .client import connect as connect
     from .files import read_demo as read_demo
+    from .files import read_demos as read_demos
     from .files import write_demo as write_demo
     from .models import DMP as DMP
     from .models import PMDS as PMDS
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _MODULE_OF = {
     "connect": "client",
     "read_demo": "files",
+    "read_demos": "files",
     "write_demo": "files",
     "DMP": "models",
     "PMDS": "models",

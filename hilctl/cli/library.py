@@ -29,9 +29,9 @@ def import_(
 ) -> None:
     """Add a demonstration from a file, or a whole skill from a .skill file.
 
-    It reads CSV, TSV, TUM, Motive's CSV, ROS 1 and ROS 2 bags, MCAP and NumPy files. It prints which
-    columns, units and axes it took and which it left. Where a file can be read in several ways, the
-    error names the option for each.
+    It reads CSV, TSV, TUM, xlsx, Motive's CSV, C3D, ROS bags, MCAP, NumPy, MATLAB, HDF5, JSON, Parquet and
+    LeRobot datasets. Each of a file's episodes becomes a version. It prints which columns, units and axes it
+    took and which it left. Where a file can be read in several ways, the error names the option for each.
 
     Parameters
     ----------
@@ -59,7 +59,10 @@ def import_(
     name = file.stem if name is None else name
     with open_library() as library, progress(f"reading {file}"):
         imported = library.import_demo(file, name, at=at, turn=turn, **options)
-    say(f"imported {imported.ref}: {imported.duration:.1f} s, {imported.samples:,} samples", imported.notes)
+    what = f"{imported.ref}: {imported.duration:.1f} s, {imported.samples:,} samples"
+    if len(imported.refs) > 1:
+        what = f"{imported.refs[0]} to {imported.ref}: {len(imported.refs):,} episodes"
+    say(f"imported {what}", imported.notes)
     say(f"next: hilctl learn {name}")
 
 

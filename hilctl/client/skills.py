@@ -57,7 +57,7 @@ class Skills:
         turn: bool = False,
         **read_options: Any,
     ) -> Imported:
-        """Add a file or a Trajectory as the next version of `name`.
+        """Add a file or a Trajectory as the next version of `name`. Each episode becomes a version.
 
         With `at`, the motion starts at that pose, and with `turn` its path is turned along with the tool.
         `read_options` are those of `read_demo`. The result's notes say how a file was read.
@@ -68,11 +68,12 @@ class Skills:
         if turn and at is None:
             raise InputError("turning a motion needs a pose to turn it to; add --here, or `at` in Python")
         place = None if at is None else pose_numbers(at, "the place of the motion")
-        demo, account = (
-            (source, []) if isinstance(source, Trajectory) else read_with_account(source, **read_options)
+        demos, notes = (
+            ([source], []) if isinstance(source, Trajectory) else read_with_account(source, **read_options)
         )
-        imported = self.ask(AddDemo(name, PackedTrajectory.of(demo), place, turn))
-        return Imported(imported.ref, imported.samples, imported.duration, [*account, *imported.notes])
+        added = [self.ask(AddDemo(name, PackedTrajectory.of(demo), place, turn)) for demo in demos]
+        notes += dict.fromkeys(note for one in added for note in one.notes)
+        return Imported(added[-1].ref, added[-1].samples, added[-1].duration, notes, [a.ref for a in added])
 
     def export(self, ref: str, path: File) -> Entry:
         """Write a demonstration in the format of the path's suffix."""

@@ -15,30 +15,27 @@ from .placing import placed
 if TYPE_CHECKING:
     from hilctl.trajectory import Trajectory
 
-    from .units import Samples
 
-__all__ = ["ReadOptions", "placed", "read_demo", "read_with_account", "write_demo"]
+__all__ = ["ReadOptions", "placed", "read_demo", "read_demos", "read_with_account", "write_demo"]
 
 
 def read_demo(path: str | os.PathLike[str], **options: object) -> Trajectory:
-    """Reads a table, a TUM trajectory, a Motive export, a bag, an MCAP file or a NumPy array.
+    """Reads the motion in a table, a bag, a mocap export or a file of arrays.
 
     The options are the fields of `ReadOptions`. Where the file leaves something open, the
     error names the option that settles it.
     """
-    return read_with_account(path, **options)[0]
+    return _read(path, options, only_one=True)[0][0]
 
 
-def read_with_account(path: str | os.PathLike[str], **options: object) -> tuple[Trajectory, list[str]]:
-    """As `read_demo`, with lines that say which columns, units and axes were taken, and which left."""
-    from .account import account
-    from .units import to_trajectory
+def read_demos(path: str | os.PathLike[str], **options: object) -> list[Trajectory]:
+    """As `read_demo`, for every episode of a file that may have several."""
+    return _read(path, options)[0]
 
-    settings = checked(options)
-    with reading(path):
-        samples = _samples(Path(path).expanduser(), settings)
-        demo = to_trajectory(samples, settings)
-    return demo, account(samples, demo, settings)
+
+def read_with_account(path: str | os.PathLike[str], **options: object) -> tuple[list[Trajectory], list[str]]:
+    """As `read_demos`, with lines that say which columns, units and axes were taken, and which left."""
+    return _read(path, options)
 
 
 def write_demo(path: str | os.PathLike[str] | Trajectory, demo: Trajectory | str | os.PathLike[str]) -> None:
@@ -54,30 +51,20 @@ def write_demo(path: str | os.PathLike[str] | Trajectory, demo: Trajectory | str
     export(Path(path).expanduser(), demo)
 
 
-def _samples(path: Path, options: ReadOptions) -> Samples:
-    if path.name == "metadata.yaml":
-        path = path.parent
-    if path.is_dir():
-        if not (path / "metadata.yaml").exists():
-            raise InputError("this is a folder without metadata.yaml, so not a ROS 2 bag; name a file in it")
-        start = b""
-    elif path.exists() and not path.is_file():
-        raise InputError("this is a pipe or a device; save its content to a file first")
-    else:
-        with path.open("rb") as file:
-            if not (start := file.read(16)):
-                raise InputError("the file is empty")
+def _read(
+    path: str | os.PathLike[str], options: dict[str, object], only_one: bool = False
+) -> tuple[list[Trajectory], list[str]]:
+    from .account import account, merged
+    from .readers import chosen, open_episodes
+    from .units import to_trajectory
 
-    if path.is_dir() or start.startswith((b"\x89MCAP", b"#ROSBAG", b"SQLite format 3")):
-        from .bags import read_bag
-
-        options.refuse("a bag", "rotation")
-        return read_bag(path, start, options)
-    options.refuse("a file that is not a bag", "topic", "base")
-    if start.startswith((b"\x93NUMPY", b"PK\3\4")):
-        from .tables.arrays import read_arrays
-
-        return read_arrays(path, options)
-    from .tables.text import read_text
-
-    return read_text(path, options)
+    settings = checked(options)
+    demos, accounts = [], {}
+    with reading(path):
+        episodes = open_episodes(Path(path).expanduser(), settings)
+        episodes = chosen(episodes, settings, only_one)
+    for number, read in episodes.items():
+        with reading(path if number is None else f"{path}, episode {number}"):
+            demos.append(to_trajectory(samples := read(), settings))
+        accounts[number] = account(samples, demos[-1], settings)
+    return demos, merged(accounts)

@@ -25,6 +25,16 @@ def account(samples: Samples, demo: Trajectory, options: ReadOptions) -> list[st
         return [*lines, *samples.notes, f"extent: {', '.join(_extent(demo))}"]
 
 
+def merged(accounts: dict[int | None, list[str]]) -> list[str]:
+    """The lines that all episodes share, then each one's own. The extent is always its own."""
+    if None in accounts:
+        return accounts[None]
+    first, *others = accounts.values()
+    shared = [line for line in first[:-1] if all(line in lines for lines in others)]
+    own = [f"episode {n}, {line}" for n, lines in accounts.items() for line in lines if line not in shared]
+    return shared + own
+
+
 def _extent(demo: Trajectory) -> list[str]:
     parts = [f"{demo.duration:.4g} s"]
     if len(position := _seen(demo.position)):

@@ -29,6 +29,18 @@ def decoding(what: str) -> Iterator[None]:
         raise InputError(f"the {what} is damaged or incomplete: {cause[:200]}") from None
 
 
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """For the import of a format's library."""
+    try:
+        yield
+    except ImportError as error:
+        raise InputError(
+            f"its format needs a library that does not load ({error}); install hilctl with its extra: "
+            f"pip install '.[{extra}]'"
+        ) from None
+
+
 def listed(names: Iterable[object], most: int = 16) -> str:
     """Names from a file, quoted, and cut to a length that suits a message."""
     quoted = [repr(str(name)[:60]) for name in names]

@@ -21,7 +21,9 @@ class ReadOptions:
     Attributes:
         topic: The bag's topic to read. Add joint-state topics after commas to bring their joints and
             fingers.
-        body: Which of several to read: a Motive rigid body, a tf frame, or a table's column or a word in
+        episode: The number of the one episode to read, in a file that has several.
+        part: A workbook's sheet. In a file of arrays, the only arrays or groups to read, between commas.
+        body: Which of several to read: a rigid body, a marker, a tf frame, or a table's column or a word in
             its name. In a table, add the joints', orientation's or gripper's after commas.
         base: The tf frame in which the body's pose is wanted. By default, the root of its tree.
         columns: Names for a table's columns, as in t,x,y,z,qw,qx,qy,qz. `_` skips one, and `...` the rest.
@@ -37,6 +39,8 @@ class ReadOptions:
     """
 
     topic: str | None = None
+    episode: int | None = None
+    part: str | None = None
     body: str | None = None
     base: str | None = None
     columns: str | None = None
@@ -63,6 +67,8 @@ def checked(options: dict[str, object]) -> ReadOptions:
         options = options | {"columns": ",".join(map(str, columns))}
     if hasattr(rate := options.get("rate"), "__float__"):
         options = options | {"rate": float(rate)}
+    if hasattr(episode := options.get("episode"), "__index__"):
+        options = options | {"episode": episode.__index__()}
     for name, kind in fields.items():
         try:
             msgspec.convert(value := options.get(name), kind)
@@ -83,7 +89,7 @@ def checked(options: dict[str, object]) -> ReadOptions:
 
 def question(doubt: str, choices: Mapping[str, Mapping[str, object]]) -> InputError:
     """The refusal of a file that can be read in several ways, with the options for each meaning."""
-    lines = [f"{doubt}. Give"]
+    lines = [f"{doubt}. Give" if choices else doubt]
     for meaning, options in list(choices.items())[:_MOST_CHOICES]:
         flags = " ".join(f"--{key.replace('_', '-')} {shlex.quote(str(v))}" for key, v in options.items())
         keywords = ", ".join(f"{key}={value!r}" for key, value in options.items())

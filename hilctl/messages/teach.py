@@ -144,6 +144,8 @@ class Imported(Struct):
     samples: int
     duration: float
     notes: list[str] = []
+    refs: list[str] = []
+    """A version for each of a file's episodes. The fields above are of the last."""
 
 
 class AddDemo(LibraryRequest, Request[Imported]):

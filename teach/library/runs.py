@@ -10,10 +10,10 @@ import numpy as np
 from msgspec import structs
 
 from hilctl.errors import InputError, NotFoundError
+from hilctl.files.arrays.npy import load_arrays
 from hilctl.files.atomic import write_error
 from hilctl.files.naming import reading
 from hilctl.files.recording import RecordingWriter, read_recording
-from hilctl.files.tables.arrays import load_arrays
 from hilctl.messages.teach import RunSummary
 from hilctl.trajectory import Array, Trajectory
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from files.bagging import Bag
 from files.motions import assert_same, motion, record, table
+from files.saving import SAVERS
 from files.test_motive import TAKE
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,6 +18,7 @@ from hilctl.files.recording import RecordingWriter
 DEMO = motion(12, rate=20)
 TEXTS = ["own.csv", "own.tum", "motive.csv", "ur.csv", "bare.csv"]
 BINARIES = ["bare.npy", "named.npz", "ros1.bag", "ros1.mcap", "sqlite/sqlite.db3"]
+BINARIES += [f"other{suffix}" for suffix in SAVERS if suffix != ".mat"]  # which takes a process for each
 SCRAPS = [b"", b",", b";", b"\n", b'"', b"#", b" ", b"[", b"nan", b"e999", b"e300", b"\xff" * 8, b"\0" * 8]
 THE_REST = 10**6
 EDITS = st.lists(
@@ -44,6 +46,8 @@ def folder(tmp_path_factory):
     (folder / "bare.csv").write_text(table("", DEMO.t, DEMO.position))
     np.save(folder / "bare.npy", np.column_stack([DEMO.t, DEMO.position]))
     np.savez(folder / "named.npz", t=DEMO.t, **DEMO.channels())
+    for suffix, save in SAVERS.items():
+        save(folder / f"other{suffix}", {"t": DEMO.t, "position": DEMO.position})
     for form in ("ros1.bag", "ros1.mcap", "sqlite"):
         bag = Bag(folder, form)
         for sample in zip(DEMO.t, DEMO.position, DEMO.quat_xyzw, strict=True):
@@ -87,3 +91,12 @@ def test_a_damaged_recording_never_gives_wrong_numbers(folder, edits):
 def test_a_cut_recording_gives_its_beginning(folder, where):
     demo = read_demo(damaged(folder / "own.mcap", [(where, THE_REST, b"")]))
     assert_same(demo, DEMO[: len(demo)], atol=0)
+
+
+def test_a_matlab_file_that_crashes_its_library_is_refused(folder):
+    content = (folder / "other.mat").read_bytes()
+    doubles = b"\x09\0\0\0" + (8 * len(DEMO)).to_bytes(4, "little")
+    for broken in (content.replace(doubles, b"\x09\xf0" + doubles[2:]), content[:-50]):
+        (path := folder / "damaged.mat").write_bytes(broken)
+        with pytest.raises(InputError, match="MATLAB file is damaged"):
+            read_demo(path)

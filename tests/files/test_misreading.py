@@ -130,6 +130,7 @@ CLEAR = {
     "forces and accelerations": (POINTS, f"t,x,y,z,{xyz('a{}')},{xyz('M_{}')}", T, P, -P, -P),
     "minutes and feet": (POINTS, "time_min,x_ft,y_ft,z_ft", T / 60, P / 0.3048),
     "a row of units above": (POINTS, "s,cm,cm,cm\nt,x,y,z", T, 100 * P),
+    "a row of no units": (POINTS, "rate: 100\nx,y,z\n-,-,-", P),
     "a filler": (GAPS, "t,x,y,z", T, filled(P, -9999)),
     "a path through the origin": (ORIGIN, "t,x,y,z", T, ORIGIN.position),
     "valid": (GAPS, "t,x,y,z,is_valid", T, P, ~GONE),

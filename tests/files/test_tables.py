@@ -233,7 +233,7 @@ def test_numpy_files(tmp_path):
 
 @pytest.mark.parametrize(
     ("array", "cause"),
-    [(np.array([{}]), "pickled"), (np.zeros((9, 100, 7)), "one motion"), (P.T, "--columns")],
+    [(np.array([{}]), "pickled"), (np.zeros((100, 9, 7)), "one motion"), (J[:, :5], "--columns")],
 )
 def test_numpy_refusals(tmp_path, array, cause):
     np.save(tmp_path / "a.npy", array)

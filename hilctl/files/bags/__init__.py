@@ -7,8 +7,12 @@ from ..recording import is_recording, read_recording, summarize
 from ..units import SI, Samples
 
 
-def read_bag(path: Path, start: bytes, options: ReadOptions) -> Samples:
-    """Reads the bag whose first bytes are `start`."""
+def read_bag(path: Path, options: ReadOptions) -> Samples:
+    """Reads a bag's file, or a ROS 2 bag's folder."""
+    start = b""
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(16)
     options.refuse("a bag", "columns", "quat_order", "time_unit")
     if start and options.topic is None and is_recording(path):
         options.refuse("a hilctl recording", "body", "base")

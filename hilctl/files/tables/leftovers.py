@@ -30,7 +30,7 @@ def planar(header: Header) -> list[Group]:
         return [Group("position", pair) for pair in pairs]
     for family in sets:
         is_joints = len(family) > 3 and w.JOINT.intersection(family[0].words)
-        if family[0].is_derived and (is_joints or axes(family) in ("xy", "xyz")):
+        if family[0].is_derived and (is_joints or axes(family) == "xy" or len(family) == 3):
             columns = [heading.column for heading in family]
             raise question(
                 f"{header.shown(columns)} are increments or rates, not positions; save the positions that "
@@ -129,7 +129,10 @@ def _suspects(
         for family in families(unknown):
             if 5 <= len(family) <= 8 and (w.JOINT | {"angle"}).intersection(family[0].words):
                 yield [h.column for h in family], "joints", [f"q{i + 1}" for i in range(len(family))]
-    yield [h.column for h in unknown if h.words in (("q",), ("joint",)) and h.index is not None], "", []
+    stems = [{*group.words} for group in of(chosen, "joints")]
+    lone = [h for h, *more in families(unknown) if not more and any(stem <= {*h.words} for stem in stems)]
+    bare = [h for h in unknown if h.words in (("q",), ("joint",))]
+    yield [h.column for h in bare or lone if h.index is not None], "", []
     if not of(chosen, *PLACES):
         yield [h.column for h in unknown if h.index in (*"xyz",) and h.owner <= w.MEASURED], "", []
 

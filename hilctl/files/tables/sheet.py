@@ -58,6 +58,15 @@ def number(cell: str) -> float | None:
         return math.nan if cell.strip().lower() in _BLANKS else None
 
 
+def seconds(cell: str) -> float | None:
+    """An ISO 8601 time, with or without its date."""
+    for day in ("", "1970-01-01 ") if cell.count(":") >= 2 else ():
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(day + cell.strip())
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return None
+
+
 @dataclass(frozen=True)
 class Sheet:
     """The rows of `path` that follow its first `skip` lines."""
@@ -149,12 +158,8 @@ class Sheet:
     def _cell(self, line: int, cell: str, column: int, is_clock: bool) -> float:
         if (value := number(cell)) is not None:
             return value
-        if is_clock:
-            for day in ("", "1970-01-01 "):
-                with suppress(ValueError):
-                    moment = datetime.fromisoformat(day + cell.strip())
-                    if cell.count(":") >= 2:
-                        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        if is_clock and (value := seconds(cell)) is not None:
+            return value
         expected = "a number or an ISO 8601 time" if is_clock else "a number"
         name = self.names[column].strip()[:60] or column + 1
         raise InputError(f"line {line} has {cell[:40]!r} in column {name}; it must be {expected}")

@@ -30,7 +30,7 @@ class Numbers:
     table: Array
 
     def read(self, columns: list[int], clock: int | None = None) -> Array:
-        return self.table[:, columns]
+        return self.table.take(columns, axis=1)
 
     def cells(self, column: int) -> list[str]:
         return [*map(str, self.table[:, column].tolist())]

@@ -114,7 +114,8 @@ def _fitted(sheet: Sheet, lines: list[str]) -> Sheet:
     at, line = below[0]
     cells = split(line.lstrip("# "), sheet.delimiter)
     units = [cell.strip(" []()-").lower() for cell in cells]
-    if len(units) == len(sheet.names) and sum(unit.partition("/")[0] in UNITS for unit in units) >= 2:
+    is_units = sum(unit.partition("/")[0] in UNITS for unit in units) >= 2 or not any(units)
+    if len(units) == len(sheet.names) and is_units:
         names = [f"{name} [{unit}]" if unit else name for name, unit in zip(sheet.names, units, strict=True)]
         return replace(sheet, skip=at + 1, names=names)
     if (row := _numbers_in(line)) and len(cells) == 1 and len(row[1]) == len(sheet.names):

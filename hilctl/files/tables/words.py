@@ -44,7 +44,7 @@ STEP_OR_PLACE = _set("action actions rel relative move movement d")
 OTHER = _set(
     "cov covariance std var sigma error err effort torque torques tau force forces wrench moment voltage "
     "amps temperature temperatures mode name mag scale stiffness damping gain bias limit output "
-    "temp pressure humidity fx fy fz mx my mz ax ay az gx gy gz wx wy wz xd yd zd"
+    "next temp pressure humidity fx fy fz mx my mz ax ay az gx gy gz wx wy wz xd yd zd"
 )
 SYMBOLS = _set("v w f")
 """A velocity or a force, unless the name says that it is a position or an orientation."""
