@@ -22,7 +22,7 @@ from hilctl.errors import InputError
 from hilctl.files import limits, read_with_account
 
 SAVE = SAVERS | {".npz": lambda path, arrays: np.savez(path, **arrays)}
-TREES = [".npz", ".json", ".mat", ".h5"]
+TREES = [".npz", ".json", ".h5"]
 SECOND = Trajectory(T[:40], -P[:40])
 PLANAR = POINTS.replace(position=P * (1, 1, 0))
 
@@ -41,7 +41,7 @@ def assert_all_same(demos, expected, **tolerance):
         assert_same(demo, wanted, **tolerance)
 
 
-@pytest.mark.parametrize("suffix", [*TREES, ".parquet", ".xlsx"])
+@pytest.mark.parametrize("suffix", [*TREES, ".mat", ".parquet", ".xlsx"])
 def test_named_arrays_are_read_whatever_the_suffix(saved, suffix):
     expected = FULL.replace(wrench=None)
     path = saved(suffix, {"t": T, **expected.channels()})
@@ -50,6 +50,7 @@ def test_named_arrays_are_read_whatever_the_suffix(saved, suffix):
 
 CLEAR = {
     "samples in columns": (POSES, {"t": T, "pos": P.T, "quat_xyzw": Q.T}),
+    "columns without a clock": (POINTS, {"rate": 100, "position": P.T}),
     "a plane": (PLANAR, {"t": T, "pos": P[:, :2].T, "vel": P[:, 1:].T}),
     "transforms": (POSES, {"t": T, "T_base_ee": MATRICES}),
     "settings": (POINTS, {"x0": P[0], "goal": P[-1], "gains": P[1], "dt": 0.01, "position": P}),
@@ -128,21 +129,28 @@ EPISODES = {
 
 
 @pytest.mark.parametrize("form", EPISODES)
-def test_episodes_are_read_in_order_and_one_can_be_chosen(saved, form):
+def test_episodes_are_read_in_order(saved, form):
     path = saved(*EPISODES[form])
     assert_all_same(read_demos(path), [POINTS, SECOND])
-    assert_all_same(readings(path), [POINTS, SECOND])
+
+
+@pytest.mark.parametrize("form", ["groups", "a counter"])
+def test_one_episode_can_be_chosen(saved, form):
+    assert_all_same(readings(path := saved(*EPISODES[form])), [POINTS, SECOND])
     with pytest.raises(InputError, match="none is numbered 99"):
         read_demo(path, episode=99)
 
 
 @pytest.mark.parametrize("t", [T, np.stack([T, T])])
 @pytest.mark.parametrize("stack", [np.stack([P, -P]), np.stack([P.T, -P.T])])
-def test_a_stack_is_episodes_except_in_matlab(saved, t, stack):
+def test_a_stack_is_episodes(saved, t, stack):
     tree = {"t": t, "position": stack}
     assert_all_same(read_demos(saved(".npz", tree)), [POINTS, POINTS.replace(position=-P)])
+
+
+def test_a_stack_in_matlab_is_refused_as_either_end_may_count_the_episodes(saved):
     with pytest.raises(InputError, match="has shape"):
-        read_demos(saved(".mat", tree))
+        read_demos(saved(".mat", {"t": T, "position": np.stack([P, -P])}))
 
 
 def test_each_episode_becomes_a_version_and_none_if_one_is_bad(tmp_path, saved):

@@ -234,6 +234,11 @@ OPEN = {
     "y up": (POINTS, "# Y-up\nt,x,y,z", T, P[:, [0, 2, 1]] * (1, 1, -1)),
     "listed bodies": (POSE_GAPS, QUALISYS.format("cup,wand") + f"{BODY},{BODY}", CUP, WAND),
     "prefixed bodies": (POSE_GAPS, QUALISYS.format("c 1,c 2") + f"c 1 {BODY},c 2 {BODY}", CUP, WAND),
+    "Vicon": (
+        POINTS,
+        "Trajectories\n100\n,,wand:a,,,wand:b,,\nFrame,Sub Frame,X,Y,Z,X,Y,Z\n,,mm,mm,mm,mm,mm,mm",
+        *(1 + np.arange(len(T)), 0 * T, -1e3 * P, 1e3 * P),
+    ),
     "labels above": (POINTS, "Frame,Time,heel,,,tip,,\n,,X1,Y1,Z1,X2,Y2,Z2", 100 * T, T, -P, P),
 }
 
