@@ -20,7 +20,12 @@ def checked(options: Mapping[str, Any], kind: type[LiveOptions] = RunOptions) ->
         raise InputError(f"there is no option {name!r} here; there are {', '.join(known)}.{near}")
     given = {name: value for name, value in options.items() if value is not None}
     for name in given.keys() & {"goal", "frame", "centre", "goal_velocity"}:
-        if not (isinstance(given[name], str) and name in ("goal", "frame")):
+        if name == "frame" and isinstance(given[name], Mapping):
+            given[name] = {
+                key: pose if isinstance(pose, str) else _numbers(pose, f"the pose of {key}")
+                for key, pose in given[name].items()
+            }
+        elif not (isinstance(given[name], str) and name in ("goal", "frame")):
             given[name] = _numbers(given[name], f"the {name}")
     for name, convert in (("via", _via_point), ("obstacles", sphere)):
         if name in given:

@@ -19,6 +19,7 @@ from hilctl.geometry.lie import (
     vector_at,
 )
 from hilctl.geometry.linalg import copy
+from hilctl.models.execution.frames import frame_lag
 from hilctl.models.execution.offsets import catch_up, lag
 from hilctl.models.execution.steering import steer
 from hilctl.models.metric import LEVER
@@ -95,13 +96,11 @@ def track(box: Boxed, tracking_box: Boxed, run_box: Boxed, table: Array, retimed
 @kernel
 def _watch_place(tracking: Record, t: Record, run: Record) -> None:
     """The place is the path's, with no detour, and with the goal and the frame where they now are."""
-    error, frame, estimate = tracking.rejoining.error, run.frame, t.estimate
+    error, estimate = tracking.rejoining.error, t.estimate
     if not tracking.gripping and run.phase < min(tracking.gate, run.stop) - GATE_TIME * (1 + run.speed**2):
         tracking.in_place = True  # too far ahead to matter
         return
-    seen = add(vector_at(frame.seen, 0), scale(vector_at(frame.twist, 0), min(frame.age, 0.1)))
-    turned = turn_between(quaternion_at(frame.pose, 3), quaternion_at(frame.seen, 3))
-    tracking.frame_lag = norm(subtract(seen, vector_at(frame.pose, 0))) + LEVER * norm(turned)
+    tracking.frame_lag = frame_lag(run)
     bent = add(vector_at(estimate.deflection, 0), vector_at(run.obstacles.detour, 0))
     expected = t.output.past_tool[(t.output.newest - t.output.delay) % HISTORY]
     twisted = turn_between(quaternion_at(expected, 3), quaternion_at(estimate.chain.tool, 3))

@@ -20,6 +20,7 @@ class LiveOptions(TypedDict, total=False):
     speed: A multiple of the demonstration's. During a run, 0 pauses.
     goal: The point to end at. In a cell, a string names a tracked body to follow.
     frame: `T_base_frame`, in which the learned path lies. In a cell, a string names a tracked body.
+        A model that is tied to objects takes a dict of these, by the objects' names.
     obstacles: Spheres to keep out of, each a `Sphere` or `(x, y, z, radius)` and its velocity.
     amplitude: Scales a repeating motion about its centre; 1 is as demonstrated.
     centre: The point that a repeating motion's mean moves to.

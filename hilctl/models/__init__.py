@@ -9,6 +9,7 @@ from hilctl.models.fitting.preparation import trim_idle
 from hilctl.models.kinds import fit, load_model, model_from_bytes
 from hilctl.models.model import Model, Residuals
 from hilctl.models.moves import joint_move
+from hilctl.models.objects import Tie
 from hilctl.models.pmds import PMDS
 from hilctl.models.rhythmic import RhythmicDMP
 from hilctl.models.sequences import sequence
@@ -24,6 +25,7 @@ __all__ = [
     "Run",
     "Skill",
     "Sphere",
+    "Tie",
     "fit",
     "joint_move",
     "load_model",

@@ -1,6 +1,7 @@
 """The discrete dynamic movement primitive, τ²ÿ = α (β (g − y) − τẏ) + f."""
 
 import math
+from collections.abc import Mapping
 from typing import Self
 
 import numpy as np
@@ -9,10 +10,12 @@ from scipy.interpolate import BSpline
 from hilctl.errors import InputError
 from hilctl.models import checks, tables
 from hilctl.models.fitting import classic
-from hilctl.models.fitting.alignment import Demos, combine
+from hilctl.models.fitting.alignment import Demos
+from hilctl.models.fitting.combining import combine
 from hilctl.models.fitting.preparation import PreparedDemo
 from hilctl.models.fitting.splines import SplineFit, clamped, condensed
 from hilctl.models.fitting.spring import CLOSEST, METHODS, fewest, force
+from hilctl.models.fitting.tying import Frames
 from hilctl.models.model import Model
 from hilctl.models.settings import LawParameters
 from hilctl.trajectory import Array
@@ -54,6 +57,9 @@ class DMP(SpringModel):
         coupling: bool = True,
         gain: float = 3.0,
         space: str | None = None,
+        frames: Frames | None = None,
+        ties: Mapping[str, str] | None = None,
+        max_spread: float | None = None,
     ) -> Self:
         """Learn from one demonstration, or from the mean of several.
 
@@ -67,9 +73,10 @@ class DMP(SpringModel):
             coupling: whether the phase waits for a follower that lags or is held.
             gain: in 1/s: how fast the follower is drawn to the DMP's state.
             space: "pose" or "joint"; by default, "pose" if the demonstration has poses.
+            frames, ties, max_spread: as for `PMDS.fit`.
         """
         checks.choice("method", method, METHODS)
-        samples = combine(demos, space)
+        samples = combine(demos, space, frames, ties, max_spread)
         law = LawParameters(gain, None, bool(coupling), scaling)
         if law.scaling == "rotate" and samples.space == "joint":
             raise InputError('joints cannot be rotated as a shape; use scaling "blend" or "talk"')

@@ -57,30 +57,34 @@ def begins_holding(carried: dict[str, Array], events: list[GripEvent]) -> bool |
     return False if events and events[0].width < carried["gripper"][0] else None
 
 
-def anchors(phases: Array, points: Array, carried: dict[str, Array]) -> Anchors:
-    """Every grasp stays where it was shown, and the last release moves with the goal.
-
-    A grasp that the path never leaves again is the goal itself. `points` are the path's, in metres.
-    """
-
-    def stay(event: GripEvent) -> tuple[float, float]:
-        """The phases between which the tool is at the event's place."""
-        first, last = np.searchsorted(phases, [event.start, event.end])
-        before = np.flatnonzero(np.linalg.norm(points[:first] - points[first], axis=1) > CLEAR)
-        after = np.flatnonzero(np.linalg.norm(points[last:] - points[last], axis=1) > CLEAR)
-        return phases[before[-1] if len(before) else 0], phases[last + after[0] if len(after) else -1]
-
+def grasps_and_releases(
+    phases: Array, points: Array, carried: dict[str, Array]
+) -> tuple[list[GripEvent], bool]:
+    """The moves of the fingers that take or free something, and whether they begin by holding it."""
     events = grip_events(phases, carried)
     held = begins_holding(carried, events)
     if held is None and events:  # an early opening makes ready for a grasp, and a late one lets go
         place = points[np.searchsorted(phases, events[0].start)]
         held = bool(np.linalg.norm(place - points[-1]) < np.linalg.norm(place - points[0]))
-    grips = [
-        event
-        for before, event in pairwise([GripEvent(0, 0, 0, bool(held)), *events])
-        if event.grasp or before.grasp
-    ]
-    stays = [stay(event) for event in grips]
+    pairs = pairwise([GripEvent(0, 0, 0, bool(held)), *events])
+    return [event for before, event in pairs if event.grasp or before.grasp], bool(held)
+
+
+def stay(phases: Array, points: Array, event: GripEvent) -> tuple[float, float]:
+    """The phases between which the tool is at the event's place."""
+    first, last = np.searchsorted(phases, [event.start, event.end])
+    before = np.flatnonzero(np.linalg.norm(points[:first] - points[first], axis=1) > CLEAR)
+    after = np.flatnonzero(np.linalg.norm(points[last:] - points[last], axis=1) > CLEAR)
+    return phases[before[-1] if len(before) else 0], phases[last + after[0] if len(after) else -1]
+
+
+def anchors(phases: Array, points: Array, carried: dict[str, Array]) -> Anchors:
+    """Every grasp stays where it was shown, and the last release moves with the goal.
+
+    A grasp that the path never leaves again is the goal itself. `points` are the path's, in metres.
+    """
+    grips = grasps_and_releases(phases, points, carried)[0]
+    stays = [stay(phases, points, event) for event in grips]
     if not grips or (grips[-1].grasp and stays[-1][1] < phases[-1]):
         return Anchors(stays, None)
     # Where two places lie so close that their stays meet, the path bends between the fingers' moves.

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.interpolate import PchipInterpolator
 
 from hilctl.errors import InputError
 from hilctl.files.atomic import write_atomically
@@ -72,9 +73,10 @@ class Model(TabulatedPath):
         others = {}
         if "gripper" in self.carried:
             others["gripper"] = tables.resample(phases, self.phases, self.carried["gripper"])
-        turned = start is not None or any(options.get(name) is not None for name in ("frame", "goal"))
+        in_frame = options.get("frame") is not None and not self.objects
+        turned = in_frame or start is not None or options.get("goal") is not None
         made = self._trajectory(np.arange(len(path), dtype=float) * dt, path, others, turned)
-        return made if options.get("frame") is None else made.replace(relative_to=None)
+        return made.replace(relative_to=None) if in_frame else made
 
     @classmethod
     def from_path(
@@ -188,13 +190,18 @@ class Model(TabulatedPath):
         periodic: bool = False,
         **parameters: Array,
     ) -> Self:
+        phases = np.linspace(0, samples.duration, len(table))
+        if (objects := samples.objects) and len(objects.shares) != len(table):
+            shares = PchipInterpolator(tables.grid(samples.duration), objects.shares)(phases)
+            objects = objects._replace(shares=shares.round(12).clip(0, 1))
         return cls(
             table,
             samples.duration,
             space=samples.space,
             periodic=periodic,
             law=law,
-            carried=samples.carried(np.linspace(0, samples.duration, len(table))),
+            carried=samples.carried(phases),
+            objects=objects,
             parameters=parameters,
             provenance=of_demos(demos, samples.space == "joint"),
         )

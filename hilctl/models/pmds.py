@@ -1,10 +1,13 @@
 """The phase-modulated dynamical system of Jung, Kim and Kim (2026)."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Self
 
+from hilctl.errors import InputError
 from hilctl.models import checks
-from hilctl.models.fitting.alignment import Demos, combine
+from hilctl.models.fitting.alignment import Demos
+from hilctl.models.fitting.combining import combine
+from hilctl.models.fitting.tying import Frames
 from hilctl.models.model import Model
 from hilctl.models.settings import LawParameters
 
@@ -31,6 +34,9 @@ class PMDS(Model):
         repeat: bool = False,
         smoothing: float | None = None,
         space: str | None = None,
+        frames: Frames | None = None,
+        ties: Mapping[str, str] | None = None,
+        max_spread: float | None = None,
     ) -> Self:
         """Learn from one demonstration, or from the mean of several.
 
@@ -40,8 +46,14 @@ class PMDS(Model):
             repeat: the path is closed, and runs round until it is told to finish.
             smoothing: in s. By default, the most that keeps within 0.2 mm RMS of the recording.
             space: "pose" or "joint"; by default, "pose" if the demonstration has poses.
+            frames: for each demonstration, `T_base_object` by name. The path then moves with those objects.
+            ties: overrules which object an event goes with, as in `{"release": "tray", "end": "base"}`.
+            max_spread: how far, in m, a demonstration may be from the mean. By default it is 2 cm at a
+                grip, and elsewhere grows with the motion's size.
         """
-        samples = combine(demos, space)
+        if repeat and frames is not None:
+            raise InputError("a repeating motion is not tied to objects; teach it relative to one body")
+        samples = combine(demos, space, frames, ties, max_spread)
         if weight is not None:
             axes = samples.values.shape[1] if samples.space == "joint" else 6
             weight = tuple(checks.vector("the weight", weight, axes).tolist())

@@ -86,6 +86,8 @@ def _alike(models: Sequence[Model]) -> list[Model]:
         raise InputError("a sequence needs a list of one or more models")
     skills = [model.repeated(1) if model.periodic else model for model in models]
     for number, skill in enumerate(skills, 1):
+        if skill.objects:
+            raise InputError(f"skill {number} is tied to objects, and cannot be joined; run them one by one")
         if (skill.joint_space, skill.size) != (skills[0].joint_space, skills[0].size):
             raise InputError(
                 f"skill {number} is a {skill!r} and the first a {skills[0]!r}; learn them in one space"

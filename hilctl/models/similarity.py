@@ -21,6 +21,10 @@ def same_motion(a: Model, b: Model) -> bool:
     """
     if len({(model.joint_space, model.size, model.periodic, model.relative_to) for model in (a, b)}) > 1:
         return False
+    if a.objects and b.objects and set(a.objects.names) == set(b.objects.names):
+        b = b.with_frames(dict(zip(a.objects.names, a.objects.poses, strict=True)))
+    elif a.objects or b.objects:
+        return False
     columns = a.size if a.space == b.space else 3  # only one has an orientation
     one, other = (_by_length(model, columns, a.table[0]) for model in (a, b))
     extent = min(float(np.linalg.norm(np.ptp(points[:, :-1], axis=0))) for points in (one, other))

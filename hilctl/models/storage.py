@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from hilctl.errors import InputError
+from hilctl.models.objects import BASE, MOST_OBJECTS, Objects, Tie
 from hilctl.models.provenance import Provenance
 from hilctl.models.settings import LawParameters, Skill
 from hilctl.models.tables import MOST_JOINTS, Space
@@ -19,7 +20,7 @@ from hilctl.models.tabulated import TabulatedPath
 from hilctl.trajectory import Array
 
 MAGIC = b"hilctl model "
-VERSION = 2
+VERSION = 3
 LARGEST = 2**30
 
 Loaded = TypeVar("Loaded", bound=TabulatedPath)
@@ -32,6 +33,14 @@ class _Array(msgspec.Struct):
     @classmethod
     def of(cls, values: Array) -> _Array:
         return cls(list(values.shape), np.ascontiguousarray(values, "<f8").reshape(-1).view(np.uint8).data)
+
+
+class _Objects(msgspec.Struct, forbid_unknown_fields=True):
+    names: tuple[str, ...]
+    poses: _Array
+    shares: _Array
+    ties: tuple[Tie, ...]
+    held: dict[str, float]
 
 
 class _Stored(msgspec.Struct, forbid_unknown_fields=True):
@@ -49,6 +58,8 @@ class _Stored(msgspec.Struct, forbid_unknown_fields=True):
     relative_to: str | None = None
     arm: str | None = None
     kinematics: list[_Array] = []
+    # Since version 3:
+    objects: _Objects | None = None
 
 
 def encode(model: TabulatedPath) -> bytes:
@@ -56,6 +67,10 @@ def encode(model: TabulatedPath) -> bytes:
     fields = {name: getattr(model, name) for name in _Stored.__struct_fields__ if name != "kinematics"}
     fields["kinematics"] = [_Array.of(rows) for rows in model.provenance.kinematics]
     fields["table"] = _Array.of(model.table)
+    if own := model.objects:
+        fields["objects"] = _Objects(
+            own.names, _Array.of(own.poses), _Array.of(own.shares), own.ties, own.held
+        )
     for group in ("carried", "parameters"):
         fields[group] = {name: _Array.of(values) for name, values in fields[group].items()}
     body = msgspec.msgpack.encode(fields)
@@ -87,6 +102,7 @@ def decode(data: bytes, name: str, class_of: Callable[[str], type[Loaded]]) -> L
             skill=stored.skill,
             carried={key: _finite(key, values) for key, values in stored.carried.items()},
             parameters={key: _finite(key, values) for key, values in stored.parameters.items()},
+            objects=_objects(stored),
             provenance=Provenance(
                 stored.relative_to,
                 stored.arm,
@@ -137,3 +153,19 @@ def _table(stored: _Stored) -> Array:
     if stored.space != "joint" and abs(np.linalg.norm(table[:, 3:7], axis=1) - 1).max() > 1e-6:
         raise InputError("its quaternions are not unit")
     return table
+
+
+def _objects(stored: _Stored) -> Objects | None:
+    if (own := stored.objects) is None:
+        return None
+    poses, shares, count = _finite("poses", own.poses), _finite("shares", own.shares), len(own.names)
+    if not (
+        0 < len(set(own.names)) == count <= MOST_OBJECTS
+        and (poses.shape, shares.shape) == ((count, 7), (stored.table.shape[0], count))
+        and abs(np.linalg.norm(poses[:, 3:], axis=1) - 1).max() < 1e-6
+        and 0 <= shares.min() <= shares.max() <= 1
+        and {tie.frame for tie in own.ties} <= {*own.names, BASE}
+        and not (stored.periodic or stored.space == "joint")
+    ):
+        raise InputError("its objects do not go with its table")
+    return Objects(own.names, poses, shares, own.ties, own.held)

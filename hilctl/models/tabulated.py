@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,7 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hilctl.errors import InputError
+from hilctl.geometry.poses import PoseLike
 from hilctl.models import checks
+from hilctl.models.objects import Objects, Tie, displaced, index_of
 from hilctl.models.provenance import Provenance
 from hilctl.models.settings import LawParameters, Skill
 from hilctl.models.tables import Space
@@ -30,6 +33,7 @@ class TabulatedPath:
         carried: the demonstration's other channels at the same phases.
         parameters: what the fit found, such as a DMP's weights.
         provenance: the frame and the arm that it was taught in.
+        objects: those that the path is tied to, if any.
     """
 
     kind: str = "path"
@@ -48,6 +52,7 @@ class TabulatedPath:
         carried: dict[str, Array] | None = None,
         parameters: dict[str, Array] | None = None,
         provenance: Provenance | None = None,
+        objects: Objects | None = None,
     ) -> None:
         self.table = np.require(table, float, ["C", "A", "W"])
         self.duration = float(duration)
@@ -58,6 +63,7 @@ class TabulatedPath:
         self.carried = carried or {}
         self.parameters = parameters or {}
         self.provenance = provenance or Provenance()
+        self.objects = objects
         self.size = self.table.shape[1] // 2
         self.weight = self.law.metric(self.size if self.joint_space else 0)
 
@@ -70,6 +76,11 @@ class TabulatedPath:
     def arm(self) -> str | None:
         """The arm model that it was taught on, if that is known. In joint space it runs on no other."""
         return self.provenance.arm
+
+    @property
+    def ties(self) -> list[Tie]:
+        """Which object each part of the path goes with, in order. Empty if it was learned with none."""
+        return list(self.objects.ties) if self.objects else []
 
     @property
     def joint_space(self) -> bool:
@@ -122,6 +133,30 @@ class TabulatedPath:
         table = self.table.copy()
         table[:, 3:7], table[:, 10:] = checks.point("the orientation", np.r_[0, 0, 0, quaternion])[3:], 0
         return self._changed(table=table, space="pose")
+
+    def with_frames(self, frames: Mapping[str, PoseLike]) -> Self:
+        """A copy for objects at these `T_base_object`. Those that are left out stay where they were."""
+        objects = self.objects
+        given = {index_of(name, objects.names if objects else ()): name for name in frames}
+        if not (objects and given):
+            return self
+        poses = objects.poses.copy()
+        for index, name in given.items():  # a position alone keeps the orientation
+            point = checks.point(f"the pose of {name}", frames[name])
+            poses[index, : len(point)] = point
+        (values, rates), share_rates = np.hsplit(self.table, 2), objects.share_rates(self.duration)
+        before, at, after = (
+            displaced(
+                values + h * rates,
+                objects.shares + h * share_rates,
+                objects.poses,
+                poses,
+                self.has_orientation,
+            )
+            for h in (-1e-5, 0.0, 1e-5)
+        )
+        table = np.hstack([at, (after - before) / 2e-5])
+        return self._changed(table=table, objects=objects._replace(poses=poses))
 
     def _changed(self, **attributes: Any) -> Self:
         model = copy.copy(self)

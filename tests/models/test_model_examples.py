@@ -30,6 +30,12 @@ def test_drawing(example):
     assert np.ptp(names["path"].position[:, 1]) > 1.2 * np.ptp(names["stroke"][:, 1])
 
 
+def test_two_objects(example):
+    names = example("two_objects")
+    end = (names["scene"]["tray"] * names["tray"].inv() * names["position"][-1]).ravel()
+    assert np.allclose(names["path"].position[-1], end, atol=1e-3)
+
+
 def test_air_hockey(example):
     names = example("air_hockey")
     assert names["miss"] < 0.002 and names["speed"] == pytest.approx(1.005, abs=0.03)

@@ -40,7 +40,7 @@ def test_foreign_newer_and_damaged_files_are_refused_by_name(tmp_path):
     for content, words in [
         (b"", "not a hilctl model"),
         (b"t,x,y,z\n0,0,0,0\n", "not a hilctl model"),
-        (good.replace(b"model 2", b"model 3"), "version 3"),
+        (good.replace(b"model 3", b"model 4"), "version 4"),
         (good[:-100], "damaged"),
         (good[:900] + bytes([good[900] ^ 1]) + good[901:], "damaged"),
     ]:

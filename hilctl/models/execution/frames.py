@@ -1,4 +1,4 @@
-"""A task frame that may keep moving. It follows the poses that it is given, smoothly and without lag."""
+"""A task frame or an object that may keep moving. It follows the poses that it is given, smoothly."""
 
 from hilctl.geometry.lie import (
     Vector,
@@ -6,6 +6,7 @@ from hilctl.geometry.lie import (
     capped,
     compose,
     exp,
+    norm,
     normalised,
     quaternion_at,
     scale,
@@ -36,9 +37,9 @@ def _estimate(velocity: Vector, moved: Vector, age: float, unit: float) -> Vecto
 
 
 @kernel
-def see_frame(state: Boxed, pose: Array) -> None:
-    """Note a new `T_base_frame`, as a position and `quat_xyzw`, and estimate the frame's twist from it."""
-    frame = state[0].frame
+def see_frame(state: Boxed, index: int, pose: Array) -> None:
+    """Note a new pose of the object `index`, or of the task frame for −1, and estimate its twist from it."""
+    frame = state[0].frame if index < 0 else state[0].object[index].frame
     moved = subtract(vector_at(pose, 0), vector_at(frame.seen, 0))
     turned = turn_between(quaternion_at(frame.seen, 3), quaternion_at(pose, 3))
     store(frame.seen_twist, 0, _estimate(vector_at(frame.seen_twist, 0), moved, frame.age, 1.0))
@@ -69,3 +70,19 @@ def move_frame(frame: Record, elapsed: float, dt: float) -> None:
     store(frame.twist, 0, _chase(velocity, gap, vector_at(frame.seen_twist, 0), frame.age, 1.0, dt))
     store(frame.twist, 3, _chase(spin, turn, vector_at(frame.seen_twist, 3), frame.age, LEVER, dt))
     frame.age += dt
+
+
+@kernel
+def _lag(frame: Record) -> float:
+    seen = add(vector_at(frame.seen, 0), scale(vector_at(frame.twist, 0), min(frame.age, 0.1)))
+    turned = turn_between(quaternion_at(frame.pose, 3), quaternion_at(frame.seen, 3))
+    return norm(subtract(seen, vector_at(frame.pose, 0))) + LEVER * norm(turned)
+
+
+@kernel
+def frame_lag(run: Record) -> float:
+    """By how many metres the task frame, and the objects that matter now, are behind their newest poses."""
+    total = _lag(run.frame)
+    for k in range(run.objects):
+        total += run.object[k].share * _lag(run.object[k].frame)
+    return total

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,9 +19,10 @@ from hilctl.models.execution.offsets import restart, skip
 from hilctl.models.execution.playback import step_once, trace
 from hilctl.models.execution.state import MOST_CYLINDERS, MOST_KNOTS, MOST_OBSTACLES, RUN
 from hilctl.models.execution.steering import EASING
+from hilctl.models.objects import MOST_OBJECTS, by_name, index_of
 from hilctl.models.tables import MOST_JOINTS
 from hilctl.options import sphere
-from hilctl.runtime.compiled import Boxed
+from hilctl.runtime.compiled import Boxed, Record
 from hilctl.trajectory import Array
 
 FASTEST = 100.0
@@ -40,6 +41,9 @@ class Run:
         self._axes = int(self._record["axes"])
         self._joints = self._axes if self._record["joint_space"] else 0
         self._periodic = bool(self._record["periodic"])
+        self._objects = self._record["object"][: self._record["objects"]]
+        self.objects = [name.decode(errors="replace") for name in self._objects["name"]]
+        """The names of the model's objects."""
 
     @classmethod
     def restore(cls, state: bytes, table: Array) -> Run:
@@ -55,7 +59,8 @@ class Run:
                 if record["joint_space"]
                 else (size, record["axes"]) == (7, 6)
             )
-            and table.shape[1:] == (2 * size,)
+            and 0 <= record["objects"] <= MOST_OBJECTS
+            and table.shape[1:] == (2 * (size + record["objects"]),)
             and len(table) > 1
             and record["duration"] > 0
             and 0 <= plan["next_via"] <= plan["vias"] <= MOST_KNOTS
@@ -136,17 +141,37 @@ class Run:
         """End at this pose, position or joints. Call it as often as the goal moves."""
         if self._periodic:
             raise InputError("a repeating motion has no goal; move its centre instead")
+        if self.objects and (shares := self._shares(self._record["plan"]["rigid"][0], math.inf)).any():
+            name = self.objects[shares.argmax()]
+            raise InputError(
+                f"this motion ends on {name}, so it takes no goal; give the pose of {name} instead"
+            )
         move_pivot(self.state, checks.point("the goal", goal, self._joints), math.nan)
 
     def set_speed(self, speed: float) -> None:
         """Change smoothly to this multiple of the demonstration's speed; 0 pauses."""
         self._record["speed_wanted"] = checks.number("the speed", speed, 0, FASTEST)
 
-    def set_frame(self, T_base_frame: PoseLike) -> None:
-        """Move the task frame. Call it as often as the frame moves."""
+    def set_frame(self, T_base_frame: PoseLike | Mapping[str, PoseLike]) -> None:
+        """Move the task frame or, given poses by name, the model's objects. Call it as often as they move."""
         self._need_poses("run in a task frame")
-        pose = checks.point("the frame", T_base_frame)
-        see_frame(self.state, pose if len(pose) == 7 else np.append(pose, self._record["frame"]["seen"][3:]))
+        if isinstance(T_base_frame, Mapping):
+            for name, pose in T_base_frame.items():
+                index, point = index_of(name, self.objects), checks.point(f"the pose of {name}", pose)
+                if not self.holds(name):
+                    self._see(self._objects[index], index, point)
+        elif self.objects:
+            raise InputError(by_name(self.objects))
+        else:
+            self._see(self._record, -1, checks.point("the frame", T_base_frame))
+
+    def holds(self, name: str) -> bool:
+        """Whether the tool has taken hold of that object, which from then on counts as lying where it was."""
+        return bool(self._record["phase"] > self._objects["held"][index_of(name, self.objects)])
+
+    def needs(self, name: str) -> bool:
+        """Whether the path now depends on where that object is."""
+        return not self.holds(name) and bool(self._shares(self.phase, self.phase)[self.objects.index(name)])
 
     def set_obstacles(self, obstacles: Sequence[Any]) -> None:
         """Keep the tool out of these, each a `Sphere` or `(x, y, z, radius)` and its velocity."""
@@ -184,9 +209,10 @@ class Run:
 
     def skip_to(self, phase: float) -> None:
         """Go on from rest at `phase`, on the path as its goal and via-points have bent it."""
-        record, frame = self._record, self._record["frame"]
-        frame["pose"], frame["twist"], frame["seen_twist"] = frame["seen"], 0, 0
-        frame["moving"], frame["age"], record["obstacles"]["detour_velocity"] = False, math.inf, 0
+        record = self._record
+        for frame in record["frame"], self._objects["frame"]:
+            frame["pose"], frame["twist"], frame["seen_twist"], frame["age"] = frame["seen"], 0, 0, math.inf
+        record["frame"]["moving"], record["obstacles"]["detour_velocity"] = False, 0
         record["speed"] = record["speed_halfway"] = record["speed_wanted"]
         record["floor"], record["ceiling"] = 0, math.inf
         skip(self.state, float(phase))
@@ -224,11 +250,21 @@ class Run:
     def play(self, phases: Array, step: float) -> Array:
         """Pass through `phases`, one every `step` seconds, and give the target's coordinates at each."""
         moving = self._record["obstacles"]["count"] or self._record["frame"]["moving"]
+        moving = moving or self._objects["frame"]["moving"].any()
         parts, rows = math.ceil(step / 0.01) if moving else 1, len(phases)
         finer = np.interp(np.arange((rows - 1) * parts + 1) / parts, np.arange(rows), phases)
         path = np.empty((len(finer), self._joints or 7))
         trace(self.state, self.table, finer, step / parts, path)
         return np.ascontiguousarray(path[::parts])
+
+    def _see(self, owner: Record, index: int, pose: Array) -> None:
+        see_frame(self.state, index, pose if len(pose) == 7 else np.append(pose, owner["frame"]["seen"][3:]))
+
+    def _shares(self, *phases: float) -> Array:
+        """Each object's greatest share between two phases."""
+        rows, duration = len(self.table) - 1, float(self._record["duration"])
+        first, last = (int(min(phase / duration, 1.0) * rows) for phase in phases)
+        return np.asarray(self.table[first : last + 2, 14::2].max(axis=0))
 
     def _last_phase(self) -> float:
         return float(self._record["stop" if self._periodic else "duration"])

@@ -21,6 +21,7 @@ from hilctl.models.execution.scaling import rescaled
 from hilctl.models.execution.state import MOST_VIA_POINTS, RUN
 from hilctl.models.grips import Anchors, anchors
 from hilctl.models.metric import LEVER
+from hilctl.models.objects import BASE, by_name
 from hilctl.models.tabulated import TabulatedPath
 from hilctl.options import is_timed
 from hilctl.runtime.compiled import boxed
@@ -35,8 +36,13 @@ def begin(model: TabulatedPath, pose: PoseLike | None, options: RunOptions) -> R
     goal, frame, via = options.get("goal"), options.get("frame"), options.get("via")
     nearest, cycles, arrive_in = options.get("nearest"), options.get("cycles"), options.get("arrive_in")
     speed, goal_velocity = options.get("speed", 1.0), options.get("goal_velocity")
-    if isinstance(body := goal, str) or isinstance(body := frame, str):
-        raise InputError(f"only a cell can follow the body {body!r}; give a pose")
+    for body in goal, *(frame.values() if isinstance(frame, dict) else [frame]):
+        if isinstance(body, str):
+            raise InputError(f"only a cell can follow the body {body!r}; give a pose")
+    if isinstance(frame, dict):
+        model, frame = model.with_frames(frame), None
+    elif model.objects and frame is not None:
+        raise InputError(by_name(model.objects.names))
     joints = model.size if model.joint_space else 0
     task = _Task(model, frame)
     here = None if pose is None else checks.point("the start", pose, joints)
@@ -47,6 +53,7 @@ def begin(model: TabulatedPath, pose: PoseLike | None, options: RunOptions) -> R
     if "gripper" in model.carried and not model.periodic:
         points = model.table[:, :joints] * LEVER if joints else model.table[:, :3]
         pinned = anchors(model.phases, points, model.carried)
+    pinned.fixed.extend((tie.start, tie.end) for tie in model.ties[1:] if tie.frame != BASE)
     if model.law.scaling != "blend" and not (model.periodic or any(pinned)):
         ends = [None if point is None else task.local(point) for point in (None if nearest else here, goal)]
         model = model._changed(table=rescaled(model, *ends))
@@ -115,7 +122,16 @@ def _at_rest(model: TabulatedPath, frame: Array) -> Run:
     record["pivot"][: model.size] = model.pivot
     record["frame"]["pose"] = record["frame"]["seen"] = frame
     record["frame"]["age"] = record["plan"]["rigid"] = math.inf
-    return Run(state, model.table)
+    if not (objects := model.objects):
+        return Run(state, model.table)
+    record["objects"] = len(objects.names)
+    own = record["object"][: len(objects.names)]
+    own["name"] = [name.encode() for name in objects.names]
+    own["held"] = [objects.held.get(name, math.inf) for name in objects.names]
+    own["tabled"] = own["frame"]["pose"] = own["frame"]["seen"] = objects.poses
+    own["frame"]["age"] = math.inf
+    shares = np.stack([objects.shares, objects.share_rates(model.duration)], axis=2)
+    return Run(state, np.hstack([model.table, shares.reshape(len(shares), -1)]))
 
 
 def _add_knots(run: Run, model: TabulatedPath, task: _Task, via: Sequence[Any], pinned: Anchors) -> None:

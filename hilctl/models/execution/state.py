@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from hilctl.geometry.lie import quaternion_at, store, turn_between
+from hilctl.models.objects import LONGEST_NAME, MOST_OBJECTS
 from hilctl.models.tables import MOST_JOINTS
 from hilctl.runtime.compiled import Record, kernel, layout
 from hilctl.trajectory import Array
@@ -44,6 +45,14 @@ FRAME = layout(
     seen=7,  # as last given
     seen_twist=6,
     age=float,  # seconds since then
+)
+
+OBJECT = layout(
+    name=f"S{LONGEST_NAME}",
+    frame=FRAME,  # T_base_object
+    tabled=7,  # the pose for which the table holds
+    held=float,  # the phase beyond which its poses are not heeded
+    share=float,  # at the phase last looked up
 )
 
 OBSTACLES = layout(
@@ -97,6 +106,8 @@ RUN = layout(
     desired=_WIDTH,
     plan=PLAN,
     frame=FRAME,
+    objects=np.int64,
+    object=np.dtype((OBJECT, MOST_OBJECTS)),
     obstacles=OBSTACLES,
 )
 

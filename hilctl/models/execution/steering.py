@@ -10,6 +10,7 @@
 import math
 
 from hilctl.geometry.lie import (
+    Vector,
     add,
     clip,
     cross,
@@ -88,6 +89,9 @@ def place_target(run: Record, table: Array, dt: float) -> None:
     pass_via_points(run)
     if run.frame.moving:
         move_frame(run.frame, run.dt, dt)
+    for k in range(run.objects):
+        if run.object[k].frame.moving:
+            move_frame(run.object[k].frame, run.dt, dt)
     move_obstacles(run.obstacles, run.dt)
     run.dt = dt
 
@@ -102,8 +106,12 @@ def place_target(run: Record, table: Array, dt: float) -> None:
         return
 
     target, detour = vector_at(run.target, 0), vector_at(run.obstacles.detour, 0)
-    spin, lever = vector_at(run.frame.twist, 3), subtract(target, add(detour, vector_at(run.frame.pose, 0)))
-    drift = add(vector_at(run.frame.twist, 0), cross(spin, lever))
+    on_path = subtract(target, detour)
+    drift, spin = _velocity_at(run.frame, on_path), vector_at(run.frame.twist, 3)
+    for k in range(run.objects):
+        each = run.object[k]
+        drift = add(drift, scale(_velocity_at(each.frame, on_path), each.share))
+        spin = add(spin, scale(vector_at(each.frame.twist, 3), each.share))
     if run.obstacles.count > 0 or norm(detour) > 1e-12:
         along_path = add(drift, scale(vector_at(run.tangent, 0), run.presence * run.rate))
         axis = rotate(quaternion_at(run.target, 3), (0.0, 0.0, 1.0))
@@ -112,6 +120,12 @@ def place_target(run: Record, table: Array, dt: float) -> None:
         store(run.obstacles.detour_velocity, 0, (0.0, 0.0, 0.0))
     store(run.drift, 0, drift)
     store(run.drift, 3, spin)
+
+
+@kernel
+def _velocity_at(frame: Record, point: Vector) -> Vector:
+    lever = subtract(point, vector_at(frame.pose, 0))
+    return add(vector_at(frame.twist, 0), cross(vector_at(frame.twist, 3), lever))
 
 
 @kernel

@@ -9,12 +9,15 @@ from scipy.ndimage import gaussian_filter1d
 from hilctl.errors import InputError
 from hilctl.models import tables
 from hilctl.models.fitting.preparation import PreparedDemo, prepare
+from hilctl.models.grips import CLEAR, grasps_and_releases
+from hilctl.models.metric import LEVER
 from hilctl.runtime.compiled import kernel
 from hilctl.trajectory import Array, Trajectory
 
 Demos: TypeAlias = Trajectory | Sequence[Trajectory]
 
 _POINTS = 600  # that each is warped at, which bounds the cost however long they are
+_SPREAD, _END_SPREAD = 0.05, 0.03  # m from their mean that takes of any size may be: on the way, at the end
 
 
 def prepare_all(demos: Demos, space: str | None) -> list[PreparedDemo]:
@@ -35,22 +38,21 @@ def prepare_all(demos: Demos, space: str | None) -> list[PreparedDemo]:
     return takes
 
 
-def combine(demos: Demos, space: str | None) -> PreparedDemo:
-    """The one demonstration, or the mean of several."""
-    takes = prepare_all(demos, space)
-    return takes[0] if len(takes) == 1 else average(takes)
+def align(takes: list[PreparedDemo]) -> tuple[PreparedDemo, list[Array], int]:
+    """The mean of the takes at matching points, each reached at the mean of their times.
 
-
-def average(takes: list[PreparedDemo]) -> PreparedDemo:
-    """The mean of the takes at matching points, each reached at the mean of their times."""
-    progress = np.linspace(0, 1, _POINTS)
+    It also gives each take's own stamps at those points, and which take lends the mean its other channels.
+    """
+    progress, gripping = np.linspace(0, 1, _POINTS), all("gripper" in take.others for take in takes)
 
     def shape(take: PreparedDemo, stamps: Array) -> Array:
-        return tables.resample(stamps, take.t, take.values) * take.scale
+        points = tables.resample(stamps, take.t, take.values) * take.scale
+        # While the tool waits at a grip, only the fingers tell how far a take has got.
+        return np.column_stack([points, np.interp(stamps, *take.others["gripper"])]) if gripping else points
 
-    takes = sorted(takes, key=lambda take: take.duration)
+    typical = int(np.argsort([take.duration for take in takes], kind="stable")[len(takes) // 2])
     even = [shape(take, progress * take.duration) for take in takes]
-    template = even[len(takes) // 2]
+    template = even[typical]
     for _ in range(2):  # the second round matches against the mean, so that no one take leads
         warps = [_warp(template, points) * take.duration for take, points in zip(takes, even, strict=True)]
         clock = np.mean(warps, axis=0)
@@ -58,12 +60,44 @@ def average(takes: list[PreparedDemo]) -> PreparedDemo:
         template = np.mean([shape(take, s) for take, s in zip(takes, stamps, strict=True)], axis=0)
 
     t = np.linspace(0, clock[-1], max(len(take.t) for take in takes))
-    matched = [(take, np.interp(t, clock, warp)) for take, warp in zip(takes, warps, strict=True)]
-    values = sum(tables.resample(s, take.t, take.values) for take, s in matched) / len(takes)
+    stamps = [np.interp(t, clock, warp) for warp in warps]
+    values = sum(tables.resample(s, take.t, take.values) for take, s in zip(takes, stamps, strict=True))
     # The mean of two arm postures, or of an open and a closed gripper, is neither: one take gives those.
-    typical, own = matched[len(takes) // 2]
-    others = {name: (t, channel) for name, channel in typical.carried(own).items()}
-    return PreparedDemo(t, np.asarray(values), typical.space, others)
+    others = {name: (t, channel) for name, channel in takes[typical].carried(stamps[typical]).items()}
+    return PreparedDemo(t, np.asarray(values) / len(takes), takes[0].space, others), stamps, typical
+
+
+def check_agreement(mean: PreparedDemo, misses: Array, max_spread: float | None) -> None:
+    """Refuse takes whose mean is like none of them. `misses` is (takes, rows, coordinates), from the mean.
+
+    Where they begin does not matter, nor where they go after their last release.
+    """
+    t, misses, points = mean.t, misses * mean.scale, mean.values * mean.scale
+    plain = slice(None if mean.space == "joint" else 3)
+    apart, shifted = np.linalg.norm(misses, axis=2), np.linalg.norm(misses[..., plain], axis=2)
+    extent, phases = float(np.linalg.norm(np.ptp(points, axis=0))), tables.grid(mean.duration)
+    grips = grasps_and_releases(phases, tables.resample(phases, t, points[:, plain]), mean.carried(phases))[0]
+    rows = [min(int(np.searchsorted(t, grip.end)), len(t) - 1) for grip in grips]
+    places = [
+        (f"at the {'grasp' if grip.grasp else 'release'}", row, shifted, CLEAR)
+        for grip, row in zip(grips, rows, strict=True)
+    ]
+    if not grips or grips[-1].grasp:
+        places.append(("at the end", len(t) - 1, shifted, max(_END_SPREAD, extent / 8)))
+    widest, worst = max(_SPREAD, extent / 3), apart.max(axis=0)
+    first, last = min(int((worst < (max_spread or widest)).argmax()), places[0][1]), places[-1][1]
+    places.append(("on the way", first + int(worst[first : last + 1].argmax()), apart, widest))
+    for where, row, distances, allowed in places:
+        if distances[:, row].max() > (allowed := max_spread or allowed):
+            take = int(distances[:, row].argmax())
+            angle = np.degrees(4 * np.arcsin(min(np.linalg.norm(misses[take, row, 3:]) / (4 * LEVER), 1)))
+            turn = f" and {angle:.0f}°" if mean.space == "pose" and angle >= 1 else ""
+            raise InputError(
+                f"the demonstrations disagree {where}, {t[row]:.1f} s in: number {take + 1} is "
+                f"{1000 * shifted[take, row]:.0f} mm{turn} from their mean, and {1000 * allowed:.0f} mm is "
+                "allowed. If an object stood elsewhere, name it (`relative_to` in a cell, or `frames`). "
+                "Otherwise leave that one out, or raise `max_spread`"
+            )
 
 
 def _warp(template: Array, points: Array) -> Array:

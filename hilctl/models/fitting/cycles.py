@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from hilctl.errors import InputError
 from hilctl.models import tables
-from hilctl.models.fitting.alignment import average
+from hilctl.models.fitting.alignment import align
 from hilctl.models.fitting.preparation import PreparedDemo, active_span
 from hilctl.models.fitting.splines import smoothed
 from hilctl.trajectory import Array
@@ -41,7 +41,7 @@ def mean_cycle(takes: list[PreparedDemo], period: float | None) -> PreparedDemo:
     shapes = np.array([_shape(cycle) for cycle in cycles])
     oddness = np.linalg.norm(shapes - np.median(shapes, axis=0), axis=(1, 2))
     cycles = [cycle for cycle, odd in zip(cycles, oddness, strict=True) if odd <= 2 * np.median(oddness)]
-    return closed(cycles[0] if len(cycles) == 1 else average(cycles))
+    return closed(cycles[0] if len(cycles) == 1 else align(cycles)[0])
 
 
 def loop_table(samples: PreparedDemo, phases: Array, smoothing: float | None) -> Array:

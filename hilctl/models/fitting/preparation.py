@@ -7,6 +7,7 @@ import numpy as np
 from hilctl.errors import InputError
 from hilctl.models import checks, tables
 from hilctl.models.metric import coordinate_scale
+from hilctl.models.objects import Objects
 from hilctl.trajectory import Array, Trajectory
 
 FEWEST_SAMPLES = 4
@@ -31,6 +32,7 @@ class PreparedDemo:
     space: tables.Space
     others: dict[str, tuple[Array, Array]]
     """The stamps and values of each channel that is carried along."""
+    objects: Objects | None = None
 
     @property
     def duration(self) -> float:

@@ -1,0 +1,119 @@
+"""What happens in a demonstration, and which object is nearest each time."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d, minimum_filter1d
+
+from hilctl.models import tables
+from hilctl.models.fitting.preparation import PreparedDemo
+from hilctl.models.grips import CLEAR, grasps_and_releases, stay
+from hilctl.models.objects import BASE
+from hilctl.trajectory import Array
+
+_NEAR = 0.1  # m
+_REACH = 2.5  # times `near`: from farther, no grip or contact is an object's
+_CLOSE = 1.5  # times `near`: nor is an end of the path, or a halt with no force to show for it
+_FORCE = 5.0  # N
+_STILL = 0.01  # m/s
+_BRIEFEST = 0.1  # s of contact
+
+
+class Event(NamedTuple):
+    """A "start", "grasp", "release", "contact", "pass" or "end", between two phases (s), and its frame."""
+
+    kind: str
+    start: float
+    end: float
+    frame: str
+
+
+class Outline(NamedTuple):
+    """A demonstration at the even phases `t` (s), with the tremor taken out of its `points` (m)."""
+
+    t: Array
+    points: Array
+    carried: dict[str, Array]
+
+    @classmethod
+    def of(cls, take: PreparedDemo) -> "Outline":
+        t = tables.grid(take.duration)
+        points = tables.resample(t, take.t, take.values) * take.scale
+        return cls(t, gaussian_filter1d(points, 2.0, axis=0, mode="nearest"), take.carried(t))
+
+    @property
+    def near(self) -> float:
+        """How far from an event the path moves with its object, m. It grows with a path beyond 0.6 m."""
+        return max(_NEAR, float(np.linalg.norm(np.ptp(self.points[:, :3], axis=0))) / 6)
+
+    def place(self, phase: float) -> Array:
+        return np.asarray(self.points[min(round(phase / self.t[1]), len(self.t) - 1), :3])
+
+
+def find_events(take: Outline, origins: dict[str, Array], fixed: set[str]) -> list[Event]:
+    """The events in their order, each with the nearest object that is not in the gripper.
+
+    An object that has been put down is from then on part of what it was put on. A grasp lifts the nearest
+    object, unless that is known to be `fixed`.
+    """
+    # Where each object lies at each phase, and whose frame that place belongs to.
+    places = np.tile(np.array([*origins.values()]), (len(take.t), 1, 1))
+    frames = np.tile(np.array([*origins], object), (len(take.t), 1))
+
+    def nearest(phase: float, within: float) -> tuple[int | None, str]:
+        row = min(round(phase / take.t[1]), len(take.t) - 1)
+        distances = np.linalg.norm(places[row] - take.place(phase), axis=1)
+        index = int(distances.argmin())
+        return (index, frames[row, index]) if distances[index] < within * take.near else (None, BASE)
+
+    def lift(index: int | None, phase: float) -> int | None:
+        if index is None or [*origins][index] in fixed:
+            return None
+        places[take.t >= phase, index] = np.inf
+        return index
+
+    grips, begins_holding = grasps_and_releases(take.t, take.points[:, :3], take.carried)
+    held = lift(nearest(0.0, 1.0)[0], 0.0) if begins_holding else None
+    events, free = [Event("start", 0.0, 0.0, nearest(0.0, _CLOSE)[1])], np.ones(len(take.t), bool)
+    for grip in grips:
+        index, frame = nearest(grip.start, _REACH)
+        last, later = events[-1], take.t > grip.start
+        if grip.grasp:
+            held = lift(index, grip.start) if held is None else held
+        if last.kind == "grasp" and np.linalg.norm(take.place(grip.start) - take.place(last.start)) < CLEAR:
+            frame = last.frame  # it is put back
+        if not grip.grasp and held is not None:
+            places[later, held], frames[later, held], held = take.place(grip.start), frame, None
+        events.append(Event("grasp" if grip.grasp else "release", grip.start, grip.end, frame))
+        first, end = stay(take.t, take.points[:, :3], grip)
+        free &= (take.t < first) | (take.t > end)
+    events.append(Event("end", take.t[-1], take.t[-1], nearest(take.t[-1], _CLOSE)[1]))
+
+    # A guiding hand can cancel the force, so a halt at an object that has no grip counts as contact too.
+    distances = np.linalg.norm(places - take.points[:, None, :3], axis=2)
+    closest, owners = distances.min(axis=1) / take.near, frames[range(len(frames)), distances.argmin(axis=1)]
+    velocity = np.gradient(take.points[:, :3], take.t, axis=0)
+    halts = (np.linalg.norm(velocity, axis=1) < 3 * _STILL) & (closest < _CLOSE)
+    halts &= ~np.isin(owners, [event.frame for event in events if event.kind in ("grasp", "release")])
+    for end in take.points[[0, -1], :3]:
+        free &= np.linalg.norm(take.points[:, :3] - end, axis=1) > CLEAR
+    for row in np.flatnonzero(free & (halts | (_pressing(take, velocity) & (closest < _REACH)))):
+        after = sum(event.start < take.t[row] for event in events)
+        if (events[after - 1].kind, events[after - 1].frame) == ("contact", owners[row]):
+            events[after - 1] = events[after - 1]._replace(end=take.t[row])
+        else:
+            events.insert(after, Event("contact", take.t[row], take.t[row], owners[row]))
+    return events
+
+
+def _pressing(take: Outline, velocity: Array) -> Array:
+    """Where a force acts that the tool does not give way to, as it would to a hand, and that is no weight."""
+    if "wrench" not in take.carried:
+        return np.zeros(len(take.t), bool)
+    force = gaussian_filter1d(take.carried["wrench"][:, :3], 2.0, axis=0)
+    force -= force[0]
+    size = np.linalg.norm(force, axis=1)
+    resisted = (
+        (size > _FORCE) & (np.sum(force * velocity, axis=1) < _STILL * size) & (force[:, 2] > -size / 2)
+    )
+    return np.asarray(minimum_filter1d(resisted, max(round(_BRIEFEST / take.t[1]), 1)))
