@@ -20,7 +20,7 @@ _STIFFENING = 4.0
 """The fastest change of the share of stiffness, per second."""
 
 
-class Follower:
+class SetpointFollower:
     """Each of `follow`, `coast` and `brake` advances `command` by one period."""
 
     def __init__(self, arm: Arm, period: float, q: list[float]) -> None:

@@ -23,7 +23,7 @@ from hilctl.messages.arm import (
     TareArm,
 )
 
-from .follower import Follower
+from .follower import SetpointFollower
 from .interface import ArmDriver, Reading, find_driver
 from .kinematics import Kinematics, compile_kernels
 from .setpoints import SetpointCheck
@@ -113,7 +113,7 @@ class ArmHost:
         if reading.pose and (mismatch := kinematics.mismatch(reading.q, reading.pose)):
             raise DeviceError(mismatch)
         self._reading, self._kinematics, self._started = reading, kinematics, None
-        self._follower = Follower(self.arm, self._period, reading.q)
+        self._follower = SetpointFollower(self.arm, self._period, reading.q)
         self._fault, self._in_command = reading.fault, True
         self._begin_epoch()
 

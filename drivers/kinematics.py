@@ -14,6 +14,8 @@ MISMATCH_DEGREES = 0.25
 
 
 class Kinematics:
+    """Angles are in rad and torques in N·m. A pose is a position, m, and `quat_xyzw`, in the base frame."""
+
     def __init__(self, arm: Arm) -> None:
         self._arm = arm
         self._chain = np.array([chain_of(arm)], CHAIN)

@@ -23,6 +23,8 @@ def speed_limit(joint: Joint, distance: float) -> float:
 
 
 class SetpointCheck:
+    """Judges control's stream, which has a setpoint every `period` s, none older than `max_age` s."""
+
     def __init__(self, arm: Arm, period: float, max_age: float) -> None:
         self._joints, self._period, self._max_age = arm.joints, period, max_age
         self._max_lag = max_age / period + 3

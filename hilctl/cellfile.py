@@ -113,7 +113,7 @@ def _check_value(value: Any, annotation: Any, key: str) -> None:
     try:
         msgspec.convert(value, annotation)
     except msgspec.ValidationError as error:
-        raise ConfigError(f"{key} is {_shown(value)}: {_reworded(str(error), kind)}") from None
+        raise ConfigError(f"{key} is {_shown(value)}: {_reworded(str(error), kind, value)}") from None
 
 
 def _unwrap(kind: inspect.Type) -> inspect.Type:
@@ -121,14 +121,15 @@ def _unwrap(kind: inspect.Type) -> inspect.Type:
     return kind.types[0] if isinstance(kind, inspect.UnionType) else kind
 
 
-def _reworded(message: str, kind: inspect.Type) -> str:
+def _reworded(message: str, kind: inspect.Type, value: Any) -> str:
+    is_text = isinstance(value, str)
     if isinstance(kind, inspect.FloatType | inspect.IntType):
         number = "a whole number" if isinstance(kind, inspect.IntType) else "a number"
         low = f"from {kind.ge:g} to" if kind.ge is not None else f"above {kind.gt:g} and at most"
-        return f"it must be {number} {low} {kind.le:g}" + (", without quotes" if "`str`" in message else "")
+        return f"it must be {number} {low} {kind.le:g}" + (", without quotes" if is_text else "")
     if isinstance(kind, inspect.LiteralType):
         return f"it must be {' or '.join(map(repr, kind.values))}"
-    if "matching regex" in message:
+    if is_text and isinstance(kind, inspect.StrType) and kind.pattern:
         return "a name has up to 40 letters, digits, - and _, and starts with a letter or digit"
     message = re.sub(r" - at `\$\[(\d+)\].*", lambda at: f" in item {int(at[1]) + 1}", message)
     return message[0].lower() + message[1:].replace(" | null", "").replace("`object`", "a table")

@@ -54,6 +54,11 @@ class ArmConfig(Section, kw_only=True):
 
 
 class Limits(Section):
+    """What no motion may exceed, in m/s, m/s², rad/s and N.
+
+    The table's height and the boxes are in metres in the base frame.
+    """
+
     tool_speed: Annotated[float, Meta(gt=0, le=3)] = 0.25
     tool_acceleration: Annotated[float, Meta(gt=0, le=20)] = 3.0
     turn_rate: Annotated[float, Meta(gt=0, le=6)] = 1.5
@@ -68,10 +73,14 @@ class Limits(Section):
 
 
 class GripperConfig(Section):
+    """`force` is that of a grasp, in N."""
+
     force: Annotated[float, Meta(gt=0, le=250)] = 20.0
 
 
 class TeleopConfig(Section):
+    """`scale` is the metres that the tool moves for each metre of the tracked body."""
+
     scale: Annotated[float, Meta(gt=0, le=3)] = 1.0
 
 
@@ -103,6 +112,8 @@ class Machine(Section):
 
 
 class CellConfig(Section, kw_only=True):
+    """A whole cell file. `rate` is in Hz and `watchdog` in seconds. See `docs/cell-file.md`."""
+
     version: Literal[1] = 1
     rate: Annotated[int, Meta(ge=100, le=1000)] = 1000
     watchdog: Annotated[float, Meta(ge=0.003, le=5)] = 0.015

@@ -38,6 +38,15 @@ class ConfirmationError(RefusedError):
     """The move needs a large change of arm configuration, and the user's yes."""
 
 
+class StoppedError(RefusedError):
+    """A procedure of several moves, such as commissioning, ended early because the user ended it."""
+
+    def __init__(self, message: str, outcome: str = "stopped") -> None:
+        super().__init__(message)
+        self.outcome = outcome
+        """`stopped`, or `replaced` if the arm was given something else to do."""
+
+
 class FaultError(HilctlError):
     """The arm has stopped on a fault, and stays so until `hilctl recover`."""
 

@@ -14,8 +14,8 @@ from ..interface import Finding
 from ..kinematics import Kinematics
 from .connection import Connection
 from .description import describe
-from .hand import find_hand
-from .library import IN_REFLEX, USER_STOPPED, load_franky
+from .gripper import find_gripper
+from .library import USER_STOPPED, ReflexError, load_franky
 from .options import checked_options
 
 _UNEXPLAINED_FORCE = 5.0
@@ -53,14 +53,14 @@ def diagnose(config: CellConfig) -> list[Finding]:
         findings.append(Finding("ok", f"the robot at {config.arm.host} answers, in franky's FCI version"))
         findings.append(_MODES.get(state.robot_mode.name, _LOCKED))
         findings += _tool(config, state, connection.urdf)
-        if hand := find_hand(str(config.arm.host), options.gripper_speed, options.gripper):
-            hand.close()
-            findings.append(Finding("ok", f"the hand answers, and opens {1000 * hand.max_width:.0f} mm"))
+        if gripper := find_gripper(str(config.arm.host), options.gripper_speed, options.gripper):
+            gripper.close()
+            findings.append(Finding("ok", f"the gripper opens {1000 * gripper.max_width:.0f} mm"))
         elif options.gripper is None:
             advice = "Choose it as the end effector in Desk, or set arm.options.gripper = false"
             findings.append(Finding("warning", "no Franka Hand answers", advice))
     except HilctlError as error:
-        findings.append(_MODES["Reflex"] if str(error).startswith(IN_REFLEX) else _problem(str(error)))
+        findings.append(_MODES["Reflex"] if isinstance(error, ReflexError) else _problem(str(error)))
     return findings
 
 

@@ -16,7 +16,7 @@ from hilctl.errors import DeviceError
 from ..interface import Command
 from . import threads
 from .description import Load
-from .library import explain, load_franky
+from .library import error_type, explain, load_franky
 from .options import checked_options, reflex_force
 from .reflex import clear_reflex
 
@@ -49,6 +49,7 @@ class Connection:
         self._timeout = max(config.watchdog, _SHORTEST_SILENCE)
         self.fault: str | None = None
         """The first reason why the robot no longer follows. Only a new connection clears it."""
+        self._error_type = DeviceError
         self.state: Any = None
         self.urdf: str | None = None
         self.tracking = False
@@ -128,7 +129,7 @@ class Connection:
             )
         if fault := self.fault:
             self.close()
-            raise DeviceError(fault)
+            raise self._error_type(fault)
 
     # The rest runs in the connection's thread.
 
@@ -222,7 +223,9 @@ class Connection:
         self._ready.set()
 
     def _fail(self, error: Exception) -> None:
-        self.fault, self.tracking = self.fault or explain(error, self._host), False
+        if not self.fault:
+            self._error_type, self.fault = error_type(error), explain(error, self._host)
+        self.tracking = False
         self._ready.set()
 
 

@@ -64,6 +64,7 @@ def load_for(state: Any, mass: float, centre: Triple) -> Load:
 
 
 def total(state: Any, load: Load) -> tuple[float, Triple]:
+    """The mass, kg, and its centre, m in the flange's frame, of Desk's end effector and `load` together."""
     mass = state.m_ee + load.mass
     return mass, triple((state.m_ee * state.F_x_Cee + load.mass * np.array(load.centre)) / (mass or 1.0))
 

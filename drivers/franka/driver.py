@@ -15,8 +15,8 @@ from ..interface import Command, Reading
 from . import checks
 from .connection import Connection
 from .description import Load, describe, load_for, total
+from .gripper import FrankaGripper, find_gripper
 from .guiding import Guiding
-from .hand import FrankaHand, find_hand
 from .options import checked_options
 
 _RESUME_DISTANCE = 0.05
@@ -31,7 +31,7 @@ class FrankaDriver:
 
     def __init__(self, config: CellConfig) -> None:
         self._config, self._options = config, checked_options(config)
-        self._hand: FrankaHand | None = None
+        self._gripper: FrankaGripper | None = None
         self._load: Load | None = None
         self._guiding: Guiding | None = None
         self._resuming = False
@@ -40,14 +40,14 @@ class FrankaDriver:
         """Periods until the target is the command again."""
         self._connection = Connection(config, clearing=True)
         try:
-            self._find_hand(self._options.gripper)
+            self._find_gripper(self._options.gripper)
             self._take_control()
         except BaseException:
             self.close()
             raise
 
     def read(self, now: float) -> Reading:
-        connection, hand = self._connection, self._hand
+        connection, gripper = self._connection, self._gripper
         state = connection.read()
         tool = state.O_T_EE
         reading = Reading(
@@ -56,12 +56,13 @@ class FrankaDriver:
             _wrench(state),
             speed_scale=float(connection.tracking),
             pose=tool.translation.tolist() + tool.quaternion.tolist(),
-            fault=connection.fault or (hand.fault or hand.blockage if hand else None),
+            fault=connection.fault or (gripper.fault or gripper.blockage if gripper else None),
             # The measured torques less the model's: what the motors exert against the world.
             external_torque=(-state.tau_ext_hat_filtered).tolist(),
         )
-        if hand:
-            reading.grip_done, reading.gripper, reading.grasping = hand.done, hand.width, hand.grasping
+        if gripper:
+            reading.grip_done, reading.grasping = gripper.done, gripper.grasping
+            reading.gripper = gripper.width
         return reading
 
     def write(self, command: Command) -> None:
@@ -81,27 +82,27 @@ class FrankaDriver:
             connection.aim(self._eased(command) if self._easing else command, [command.stiffness] * 7)
 
     def grip(self, grip: Grip) -> None:
-        if self._hand:
-            self._hand.grip(grip)
+        if self._gripper:
+            self._gripper.grip(grip)
 
     def stop_gripper(self) -> None:
-        if self._hand:
-            self._hand.stop()
+        if self._gripper:
+            self._gripper.stop()
 
     def recover(self) -> None:
         if self._connection.fault or not self._connection.tracking:
             self._connection.close(clearing=True)
             self._connection = Connection(self._config, clearing=True)
-        if self._hand and self._hand.fault:
-            self._hand.close()
-            self._find_hand(True)
+        if self._gripper and self._gripper.fault:
+            self._gripper.close()
+            self._find_gripper(True)
         if not self._connection.tracking:
             self._take_control()
 
     def close(self) -> None:
         self._connection.close()
-        if self._hand:
-            self._hand.close()
+        if self._gripper:
+            self._gripper.close()
 
     def set_payload(self, mass: float, centre: Triple) -> None:
         connection = self._connection
@@ -115,12 +116,12 @@ class FrankaDriver:
         share, self._easing = self._easing / _RESUME_PERIODS, self._easing - 1
         return replace(command, q=(command.q + share * (self._resumed_at - command.q)).tolist())
 
-    def _find_hand(self, wanted: bool | None) -> None:
-        done = self._hand.done if self._hand else 0
-        self._hand = find_hand(str(self._config.arm.host), self._options.gripper_speed, wanted, done)
+    def _find_gripper(self, wanted: bool | None) -> None:
+        done = self._gripper.done if self._gripper else 0
+        self._gripper = find_gripper(str(self._config.arm.host), self._options.gripper_speed, wanted, done)
 
     def _take_control(self) -> None:
-        connection, width = self._connection, self._hand.max_width if self._hand else 0.0
+        connection, width = self._connection, self._gripper.max_width if self._gripper else 0.0
         arm = describe(self._config.arm, connection.state, connection.urdf, width)
         load, self._load = self._load, None  # one that the robot refuses must not block every recovery
         connection.take_control(load)

@@ -1,4 +1,7 @@
-"""franky, and what it raises in plain words."""
+"""franky, and what it raises in plain words.
+
+One exception of libfranka stands for many causes, which only its text tells apart. No other file reads that.
+"""
 
 import re
 from typing import Any
@@ -22,7 +25,7 @@ USER_STOPPED = (
     'the robot is in the mode "User stopped". Release its stop button; if that is not pressed, look in Desk '
     "for locked joints, for Programming in place of Execution, and for an active Watchman rule"
 )
-IN_REFLEX = "the robot is stopped by a reflex, and refuses commands"
+_IN_REFLEX = r'current mode \("?Reflex'
 
 _REFLEXES = {
     "cartesian_reflex": _COLLISION,
@@ -55,8 +58,9 @@ _SYMPTOMS = {
     "manual error recovery": "the robot needs a person to recover it. Follow the steps that Desk shows",
     "safety function": "a safety function of the robot is active. Check the Watchman rules in Desk",
     r'current mode \("?Guiding': "the robot is being guided by its own buttons. Let go of them",
-    r'current mode \("?Reflex': (
-        f"{IN_REFLEX}. Free the arm; then press and release the stop button, or acknowledge the error in Desk"
+    _IN_REFLEX: (
+        "the robot is stopped by a reflex, and refuses commands. "
+        "Free the arm; then press and release the stop button, or acknowledge the error in Desk"
     ),
     "current mode": (
         "the robot does not accept commands ({detail}). In Desk, unlock the joints, "
@@ -69,6 +73,14 @@ _SYMPTOMS = {
         "no state comes from the robot at {host}. Check the cable, and that no firewall drops UDP from it"
     ),
 }
+
+
+class ReflexError(DeviceError):
+    """The robot refuses commands until an earlier reflex is cleared."""
+
+
+def error_type(error: Exception) -> type[DeviceError]:
+    return ReflexError if re.search(_IN_REFLEX, str(error)) else DeviceError
 
 
 def load_franky() -> Any:

@@ -1,4 +1,4 @@
-"""What a tracker's driver has to do: hand over frames as the device gives them."""
+"""What a tracker's driver has to do: pass on frames as the device gives them."""
 
 import math
 import time
@@ -41,13 +41,17 @@ class TrackerOptions(Section, kw_only=True):
 
 
 class Invitation(Struct):
+    """The link that connects a device, with what to do, and the link as a QR code."""
+
     link: str
     advice: str
     qr: str = ""
 
 
 @dataclass(frozen=True)
-class Setup:
+class TrackerSetup:
+    """What a driver is told of its tracker: the name and host from the cell file, and the home folder."""
+
     name: str
     host: str | None
     home: Path
@@ -81,7 +85,7 @@ class Tracker(ABC):
     """The host keeps this up to date, for a device that tells its user."""
 
     @abstractmethod
-    def __init__(self, setup: Setup, options: Any) -> None: ...
+    def __init__(self, setup: TrackerSetup, options: Any) -> None: ...
 
     @abstractmethod
     def poll(self, now: float) -> list[Frame]:

@@ -17,17 +17,17 @@ from hilctl.link import Link, Progress, silent
 from hilctl.messages import Request
 from hilctl.messages.trackers import (
     Body,
+    BodyReading,
     Calibrate,
     Calibration,
     DescribeTracker,
     Poses,
     ReadBody,
-    Reading,
     TrackerInfo,
 )
 
 from ..interface import convert_options, find_driver
-from .driver import Frame, Setup, Tracker
+from .driver import Frame, Tracker, TrackerSetup
 from .frames import AlignmentGesture, in_base, upright
 from .pedal import Pedal
 
@@ -40,13 +40,15 @@ READING = 0.3
 
 
 class TrackerHost:
+    """Publishes a tracker's bodies in the base frame, as T_base_tracker · T_tracker_body · T_body_tool."""
+
     def __init__(self, config: CellConfig, name: str, home: Path, link: Link | None = None) -> None:
         self.name = name
         self._driver_name = config.trackers[name].driver
         kind = _load(self._driver_name, name)
         options = convert_options(f"trackers.{name}", config.trackers[name], kind.Options)
         self._pedal = Pedal(options.pedal) if options.pedal else None
-        self.driver = kind(Setup(name, config.trackers[name].host, Path(home), link), options)
+        self.driver = kind(TrackerSetup(name, config.trackers[name].host, Path(home), link), options)
         self._file = CalibrationFile(Path(home), config, name, self.driver.up)
         try:
             self._calibration = self._file.load() if self.driver.anchored else None
@@ -153,7 +155,7 @@ class TrackerHost:
             qr=invitation.qr if invitation else "",
         )
 
-    def _read(self, name: str) -> Reading:
+    def _read(self, name: str) -> BodyReading:
         if not self._recent:
             raise RefusedError(f"{self.name} sends nothing: {self.driver.silence()}")
         seen = [bodies[name] for _, bodies in self._recent if name in bodies]
@@ -165,7 +167,7 @@ class TrackerHost:
             raise RefusedError(f"{self.name} cannot see {name}; turn it towards the cameras")
         position = poses[:, :3].mean(axis=0)
         pose = tuple(np.r_[position, Rotation.from_quat(poses[:, 3:]).mean().as_quat()].tolist())
-        return Reading(pose, float(np.linalg.norm(poses[:, :3] - position, axis=1).max()), self._space)
+        return BodyReading(pose, float(np.linalg.norm(poses[:, :3] - position, axis=1).max()), self._space)
 
     def _calibrate(self, calibration: Calibration, space: int) -> str:
         check(calibration)

@@ -12,8 +12,8 @@ from msgspec import Meta
 from hilctl.errors import DeviceError
 
 from .display import Display
-from .driver import Setup, TrackerOptions, require
-from .openxr_session import HANDS, PULSE, ROLES, Session
+from .driver import TrackerOptions, TrackerSetup, require
+from .openxr_session import CONTROLLERS, PULSE, ROLES, OpenXRSession
 from .streaming import StreamingTracker
 
 NEEDED = ["XR_MND_headless", "XR_KHR_convert_timespec_time"]
@@ -28,7 +28,7 @@ class OpenXRTracker(StreamingTracker):
     Options = OpenXROptions
     up = "y"
 
-    def __init__(self, setup: Setup, options: OpenXROptions) -> None:
+    def __init__(self, setup: TrackerSetup, options: OpenXROptions) -> None:
         self._xr = require("xr", "openxr")
         self._period = 1 / options.rate
         self._recentres, self._tried = 0, False
@@ -42,7 +42,7 @@ class OpenXRTracker(StreamingTracker):
                 self._tried = True
                 instance, places = self._instance()
             try:
-                self._follow(Session(xr, instance, places))
+                self._follow(OpenXRSession(xr, instance, places))
             finally:
                 xr.destroy_instance(instance)
         except xr.XrException as error:
@@ -61,14 +61,16 @@ class OpenXRTracker(StreamingTracker):
         if missing := [name for name in NEEDED if name not in offered]:
             raise DeviceError(f"the OpenXR runtime lacks {' and '.join(missing)}; use SteamVR or Monado")
         extensions, places = (
-            ([*NEEDED, VIVE_TRACKERS], HANDS | ROLES) if VIVE_TRACKERS in offered else (NEEDED, HANDS)
+            ([*NEEDED, VIVE_TRACKERS], CONTROLLERS | ROLES)
+            if VIVE_TRACKERS in offered
+            else (NEEDED, CONTROLLERS)
         )
         info = xr.InstanceCreateInfo(
             application_info=xr.ApplicationInfo("hilctl"), enabled_extension_names=extensions
         )
         return xr.create_instance(info), places
 
-    def _follow(self, session: Session) -> None:
+    def _follow(self, session: OpenXRSession) -> None:
         pulsed = 0.0
         while not self.closing.wait(self._period - time.monotonic() % self._period):
             stamp = time.monotonic()

@@ -7,23 +7,23 @@ from typing import Any
 from hilctl.errors import DeviceError
 from hilctl.messages.trackers import Body
 
-HANDS = {"left": "/user/hand/left", "right": "/user/hand/right"}
+CONTROLLERS = {"left": "/user/hand/left", "right": "/user/hand/right"}
 ROLES = {
     role: f"/user/vive_tracker_htcx/role/{role}"
     for role in (
         *("handheld_object", "camera", "keyboard", "chest", "waist"),
-        *(f"{side}_{part}" for side in HANDS for part in ("foot", "knee", "elbow", "shoulder")),
+        *(f"{side}_{part}" for side in CONTROLLERS for part in ("foot", "knee", "elbow", "shoulder")),
     )
 }
 BUTTONS = ("grip", "trigger", "record", "align")
 WAND = ("squeeze/click", "trigger/value", "menu/click", "trackpad/click")
 LETTERED = ("squeeze/value", "trigger/value", "a/click", "b/click")
 INPUTS: dict[str, dict[str, tuple[str, ...]]] = {
-    "valve/index_controller": dict.fromkeys(HANDS.values(), LETTERED),
-    "htc/vive_controller": dict.fromkeys(HANDS.values(), WAND),
+    "valve/index_controller": dict.fromkeys(CONTROLLERS.values(), LETTERED),
+    "htc/vive_controller": dict.fromkeys(CONTROLLERS.values(), WAND),
     "oculus/touch_controller": {
-        HANDS["left"]: (*LETTERED[:2], "x/click", "y/click"),
-        HANDS["right"]: LETTERED,
+        CONTROLLERS["left"]: (*LETTERED[:2], "x/click", "y/click"),
+        CONTROLLERS["right"]: LETTERED,
     },
     "htc/vive_tracker_htcx": dict.fromkeys(ROLES.values(), WAND),
 }
@@ -32,7 +32,7 @@ INPUTS: dict[str, dict[str, tuple[str, ...]]] = {
 PULSE = 0.08
 
 
-class Session:
+class OpenXRSession:
     """A session that draws nothing. Destroying the instance frees all that it holds."""
 
     def __init__(self, xr: Any, instance: Any, places: dict[str, str]) -> None:
@@ -100,7 +100,7 @@ class Session:
         # A pose that is merely valid is the runtime's guess at a device that it cannot see.
         tracked = flags.POSITION_TRACKED_BIT | flags.ORIENTATION_TRACKED_BIT
         for name, path in self._paths.items():
-            if name in HANDS or self._state(xr.get_action_state_pose, "pose", path).is_active:
+            if name in CONTROLLERS or self._state(xr.get_action_state_pose, "pose", path).is_active:
                 location = xr.locate_space(self._spaces[name], self._stage, when)
                 p, q = location.pose.position, location.pose.orientation
                 buttons = {

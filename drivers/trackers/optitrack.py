@@ -10,7 +10,7 @@ from typing import Any
 from hilctl.errors import DeviceError
 from hilctl.messages.trackers import Body
 
-from .driver import DeviceClock, Port, Setup, TrackerOptions, Up, require
+from .driver import DeviceClock, Port, TrackerOptions, TrackerSetup, Up, require
 from .natnet_descriptions import body_names
 from .streaming import StreamingTracker
 
@@ -37,7 +37,7 @@ class OptiTrackOptions(TrackerOptions, kw_only=True):
 class OptiTrackTracker(StreamingTracker):
     Options = OptiTrackOptions
 
-    def __init__(self, setup: Setup, options: OptiTrackOptions) -> None:
+    def __init__(self, setup: TrackerSetup, options: OptiTrackOptions) -> None:
         self.up, self._options, self._host = options.up, options, setup.address()
         self._natnet = require("natnet", "optitrack")
         transport = "Multicast" if options.multicast else "Unicast"

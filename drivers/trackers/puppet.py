@@ -10,6 +10,7 @@ from hilctl.geometry.poses import PoseLike
 from hilctl.link import Link
 from hilctl.messages.packing import pack
 from hilctl.messages.trackers import Locate, Script
+from hilctl.models.tables import minimum_jerk
 from hilctl.trajectory import Array, Trajectory
 
 from .frames import full_pose
@@ -38,7 +39,7 @@ class Puppet:
     ) -> None:
         """Shift it, and turn it by a rotation vector, as smoothly as a hand does."""
         start, s = self.pose, np.linspace(0, 1, 501)
-        share = s**3 * (10 - 15 * s + 6 * s**2)
+        share = minimum_jerk(s)
         turns = Rotation.from_rotvec(np.outer(share, np.array(turn, float))) * Rotation.from_quat(start[3:])
         self.play(
             Trajectory(s * seconds, start[:3] + np.outer(share, np.array(by, float)), turns.as_quat()), wait

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from hilctl.errors import DeviceError
 from hilctl.messages.trackers import Body
 
-from .driver import DeviceClock, Port, Setup, TrackerOptions, Up, require
+from .driver import DeviceClock, Port, TrackerOptions, TrackerSetup, Up, require
 from .frames import lost
 from .streaming import TIMEOUT, StreamingTracker
 
@@ -28,7 +28,7 @@ class QualisysTracker(StreamingTracker):
     Options = QualisysOptions
     unit = 0.001
 
-    def __init__(self, setup: Setup, options: QualisysOptions) -> None:
+    def __init__(self, setup: TrackerSetup, options: QualisysOptions) -> None:
         self.up, self._host, self._port = options.up, setup.address(), options.port
         self._qtm = require("qtm_rt", "qualisys")
         self.start(f"QTM at {self._host} sends no frames; start a preview or a capture, with 6DOF bodies on")

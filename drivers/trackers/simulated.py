@@ -18,7 +18,7 @@ from hilctl.messages.packing import unpack
 from hilctl.messages.trackers import Body, Locate, Script
 from hilctl.trajectory import Array, Trajectory
 
-from .driver import Frame, Setup, Tracker, TrackerOptions, Up
+from .driver import Frame, Tracker, TrackerOptions, TrackerSetup, Up
 from .frames import IDENTITY, full_pose
 
 Seconds = Annotated[float, Meta(ge=0, le=86400)]
@@ -44,7 +44,7 @@ class SimulatedOptions(TrackerOptions, kw_only=True):
 
 
 @dataclass
-class _Thing:
+class _SimulatedBody:
     path: Array
     """Rows of a time and a pose."""
     start: float = 0.0
@@ -69,12 +69,12 @@ class _Thing:
 class SimulatedTracker(Tracker):
     Options = SimulatedOptions
 
-    def __init__(self, setup: Setup, options: SimulatedOptions) -> None:
+    def __init__(self, setup: TrackerSetup, options: SimulatedOptions) -> None:
         self.up, self.in_base_frame = options.up, options.frame is None
         self.anchored = not self.in_base_frame
         self._options = options
-        self._things = {
-            name: _Thing(_configured_path(name, source), loop=options.loop)
+        self._bodies = {
+            name: _SimulatedBody(_configured_path(name, source), loop=options.loop)
             for name, source in options.bodies.items()
         }
         frame = IDENTITY if options.frame is None else full_pose(options.frame, "the tracker's frame")
@@ -113,7 +113,7 @@ class SimulatedTracker(Tracker):
             case Script():
                 return self._script(request)
             case Locate():
-                return tuple(self._thing(request.body).pose(self._time).tolist())
+                return tuple(self._body(request.body).pose(self._time).tolist())
         return super().handle(request)
 
     def _script(self, script: Script) -> None:
@@ -123,12 +123,12 @@ class SimulatedTracker(Tracker):
             path = np.array(unpack(script.path))
             if path.shape[1:] != (8,) or not len(path) or not (np.diff(path[:, 0]) >= 0).all():
                 raise InputError("a path is rows of t x y z qx qy qz qw, in the order of t")
-            thing = self._things.setdefault(script.body, _Thing(path))
-            thing.path, thing.start, thing.loop = path, self._time, False
+            body = self._bodies.setdefault(script.body, _SimulatedBody(path))
+            body.path, body.start, body.loop = path, self._time, False
         if script.buttons:
-            self._thing(script.body).buttons.update(script.buttons)
+            self._body(script.body).buttons.update(script.buttons)
         if script.hidden is not None:
-            self._thing(script.body).hidden = script.hidden
+            self._body(script.body).hidden = script.hidden
         if script.delay is not None:
             self._delay = script.delay
         if script.unplugged is not None:
@@ -139,16 +139,16 @@ class SimulatedTracker(Tracker):
             self._recentres += 1
             self.anchored = False  # the next session starts from the cell file's frame again
 
-    def _thing(self, name: str) -> _Thing:
-        if name not in self._things:
+    def _body(self, name: str) -> _SimulatedBody:
+        if name not in self._bodies:
             raise NotFoundError(f"there is no body {name!r} yet; place it first")
-        return self._things[name]
+        return self._bodies[name]
 
     def _see(self, time: float) -> dict[str, Body]:
-        if not self._things:
+        if not self._bodies:
             return {}
         dark = any(start <= time < start + length for start, length in self._options.dropouts)
-        poses = np.array([thing.pose(time) for thing in self._things.values()])
+        poses = np.array([body.pose(time) for body in self._bodies.values()])
         recorded = np.isfinite(poses).all(axis=1) & poses[:, 3:].any(axis=1)
         poses[~recorded] = IDENTITY
         positions = self._turn.apply(poses[:, :3] - self._shift, inverse=True)
@@ -162,15 +162,16 @@ class SimulatedTracker(Tracker):
         # As on a real system, a body that is not tracked still carries a plausible pose.
         return {
             name: Body(
-                tuple(pose[:3]), tuple(pose[3:]), good and not (dark or thing.hidden), dict(thing.buttons)
+                tuple(pose[:3]), tuple(pose[3:]), good and not (dark or body.hidden), dict(body.buttons)
             )
-            for (name, thing), pose, good in zip(
-                self._things.items(), seen.tolist(), recorded.tolist(), strict=True
+            for (name, body), pose, good in zip(
+                self._bodies.items(), seen.tolist(), recorded.tolist(), strict=True
             )
         }
 
 
 def path_of(demo: Trajectory) -> Array:
+    """Rows of the seconds from the start, a position, m, and `quat_xyzw`."""
     if demo.position is None:
         raise InputError("a tracked body can play poses only, and this demonstration has joints alone")
     turns = np.tile(IDENTITY[3:], (len(demo), 1)) if demo.quat_xyzw is None else demo.quat_xyzw

@@ -13,7 +13,7 @@ import msgspec
 from hilctl.errors import DeviceError
 from hilctl.messages.trackers import Body, Seven
 
-from .driver import Port, Setup, TrackerOptions, Up, require
+from .driver import Port, TrackerOptions, TrackerSetup, Up, require
 from .frames import lost
 from .streaming import TIMEOUT, StreamingTracker
 
@@ -41,7 +41,7 @@ class ViconTracker(StreamingTracker):
     memory = 0.0
     """Seconds for which a body that is left out still counts as tracked."""
 
-    def __init__(self, setup: Setup, options: ViconOptions | VRPNOptions) -> None:
+    def __init__(self, setup: TrackerSetup, options: ViconOptions | VRPNOptions) -> None:
         self._server = (setup.address(), options.port)
         self._seen: dict[str, tuple[float, Body]] = {}
         require("motioncapture", "vicon")
@@ -98,7 +98,7 @@ class VRPNTracker(ViconTracker):
     address = "tcp://{}:{}"
     memory = 0.05
 
-    def __init__(self, setup: Setup, options: VRPNOptions) -> None:
+    def __init__(self, setup: TrackerSetup, options: VRPNOptions) -> None:
         self.up = options.up
         super().__init__(setup, options)
 

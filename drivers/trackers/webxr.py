@@ -21,7 +21,7 @@ from hilctl.errors import ConfigError
 from hilctl.messages.trackers import Body
 
 from .display import Display
-from .driver import Invitation, Port, Setup, TrackerOptions, require
+from .driver import Invitation, Port, TrackerOptions, TrackerSetup, require
 from .pairing import load_pairing, save_pairing, tls_for
 from .streaming import StreamingTracker
 
@@ -61,7 +61,7 @@ class WebXRTracker(StreamingTracker):
     up = "y"
     anchored = False
 
-    def __init__(self, setup: Setup, options: WebXROptions) -> None:
+    def __init__(self, setup: TrackerSetup, options: WebXROptions) -> None:
         for module in ("websockets", "cryptography", "segno"):
             require(module, "webxr")
         path = setup.home / "vr" / f"{setup.name}.json"
@@ -186,7 +186,7 @@ class WebXRTracker(StreamingTracker):
                 await asyncio.sleep(VIEW_PERIOD)
 
 
-def _listen(setup: Setup, port: int | None, last_port: int | None) -> socket.socket:
+def _listen(setup: TrackerSetup, port: int | None, last_port: int | None) -> socket.socket:
     key = f"trackers.{setup.name}"
     try:
         address = socket.gethostbyname(setup.address()) if setup.host else "127.0.0.1"

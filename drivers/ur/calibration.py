@@ -21,6 +21,8 @@ SAME_MODEL = 0.006
 
 
 class Geometry(NamedTuple):
+    """The robot's calibrated Denavit-Hartenberg parameters and its tool point, in m and rad."""
+
     dh: Array
     """Rows of θ, a, d and α."""
     tcp: Array

@@ -20,8 +20,8 @@ from .conditions import hindrance
 from .force import EstimatedForce, WristForce
 from .options import UROptions
 from .polyscope_x import PolyScopeX, find_dashboard
-from .session import Session
-from .wire import MoveFingers, Payload, Servo, Settings, Tare
+from .session import WorkerSession
+from .wire import MoveFingers, Servo, Settings, Tare, ToolLoad
 
 ROBOT_WATCHDOG = 0.1
 """The least time that the robot's watchdog allows: nothing feeds it during a change of mode."""
@@ -38,7 +38,7 @@ class URDriver:
         self._options = read_options(config, UROptions)
         self._dashboard = find_dashboard(self._host)
         self._cores = os.sched_getaffinity(0)
-        self._patience = max(config.watchdog, SILENT_LINK)
+        self._link_timeout = max(config.watchdog, SILENT_LINK)
         self._robot_watchdog = max(config.watchdog, ROBOT_WATCHDOG)
         self._asked_grip = self._grip_done = 0
         self._check_setup()
@@ -65,9 +65,9 @@ class URDriver:
             self._sample, self._silence = sample, 0
         else:  # counted in cycles, so that a stall of this process is not blamed on the link
             self._silence += 1
-            if self._silence > self._patience * self._config.rate:
+            if self._silence > self._link_timeout * self._config.rate:
                 self._session.fail(
-                    f"no state has come from the robot at {self._host} for {1000 * self._patience:g} ms; "
+                    f"no state has come from the robot at {self._host} for {1000 * self._link_timeout:g} ms; "
                     "check the link"
                 )
         sample = self._sample
@@ -105,7 +105,7 @@ class URDriver:
         self.grip(Grip(self._asked_grip, 0.0, stop=True))
 
     def set_payload(self, mass: float, centre: Triple) -> None:
-        if self._sample.fault or self._session.failure or not self._session.send(Payload(mass, centre)):
+        if self._sample.fault or self._session.failure or not self._session.send(ToolLoad(mass, centre)):
             raise RefusedError("the robot is stopped; run `hilctl recover` before setting the payload")
         self.arm = with_payload(self.arm, mass, centre)
         self.tare()
@@ -144,7 +144,7 @@ class URDriver:
             isinstance(self._dashboard, PolyScopeX),
             str(folder / f"ur-{self._host}.zero") if self.arm.senses_force else None,
         )
-        self._session = Session(settings, self._cores)
+        self._session = WorkerSession(settings, self._cores)
         self._sample, self._silence, self._tares = self._session.first, 0, 0
         self.arm = with_payload(self.arm, self._session.payload.mass, self._session.payload.centre)
 

@@ -14,7 +14,7 @@ _ACTIVE, _MOVING, _STOPPED_CLOSING = 3, 0, 2
 _PASSING_FAULTS, _OVERHEATED = (0, 5, 9), 8
 
 
-class Gripper:
+class URGripper:
     """No gripper at all, and what the real ones share."""
 
     def __init__(self) -> None:
@@ -45,7 +45,7 @@ class Gripper:
         return None, True, False
 
 
-class Robotiq(Gripper):
+class Robotiq(URGripper):
     """Through the server that Robotiq's URCap runs on the controller."""
 
     def __init__(self, host: str, model: str, watchdog: float = 0.0) -> None:
@@ -122,7 +122,7 @@ class Robotiq(Gripper):
         raise DeviceError("the link to the robot's Robotiq gripper is lost; check the cables")
 
 
-class Digital(Gripper):
+class Digital(URGripper):
     """Opened and closed by one output. It tells nothing, so it counts as done after a set time.
 
     It cannot be stopped halfway: switching the output back would be a move of its own, and could let go.

@@ -8,6 +8,8 @@ from hilctl.config import Section
 
 
 class RobotiqModel(NamedTuple):
+    """A gripper's full opening, in m, the range of its force, in N, and its position counts."""
+
     width: float
     closed: int
     """The position count, of 255, at which the fingers meet."""

@@ -15,12 +15,12 @@ import msgspec
 
 from hilctl.errors import DeviceError
 
-from .wire import LARGEST, Failure, News, Order, Payload, Sample, Settings
+from .wire import LARGEST, News, Order, RTDEState, Settings, ToolLoad, WorkerFailure
 
 _STARTING = 15.0
 
 
-class Session:
+class WorkerSession:
     """Once it has failed, it stays so, and its worker is dead."""
 
     def __init__(self, settings: Settings, cores: set[int]) -> None:
@@ -31,7 +31,7 @@ class Session:
         os.sched_setaffinity(self.process.pid, cores)  # this thread may be pinned to control's core
         self._decode: Callable[[bytes], News] = msgspec.msgpack.Decoder(News).decode
         self.failure: str | None = None
-        self.payload = Payload(0.0, (0.0, 0.0, 0.0))
+        self.payload = ToolLoad(0.0, (0.0, 0.0, 0.0))
         self._link.send(msgspec.msgpack.encode(settings))
         self._link.setblocking(False)
         try:
@@ -43,7 +43,7 @@ class Session:
         except BaseException:
             self.close()
             raise
-        self.first: Sample = sample
+        self.first: RTDEState = sample
 
     def wait(self, timeout: float) -> bool:
         """Whether there is something to `take` before the time is up."""
@@ -52,7 +52,7 @@ class Session:
         time.sleep(timeout)
         return False
 
-    def take(self) -> Sample | None:
+    def take(self) -> RTDEState | None:
         """The newest sample since the last call."""
         newest = None
         while self.failure is None:
@@ -62,12 +62,12 @@ class Session:
                 return newest
             except ConnectionResetError:  # it left orders unread; its last words are still to come
                 continue
-            match self._decode(packet) if packet else Failure(self._cause_of_death()):
-                case Sample() as sample:
+            match self._decode(packet) if packet else WorkerFailure(self._cause_of_death()):
+                case RTDEState() as sample:
                     newest = sample
-                case Payload() as payload:
+                case ToolLoad() as payload:
                     self.payload = payload
-                case Failure(reason):
+                case WorkerFailure(reason):
                     self.fail(reason)
         raise DeviceError(self.failure)
 

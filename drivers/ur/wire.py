@@ -33,7 +33,9 @@ class MoveFingers(Struct, tag=True, array_like=True):
     grip: Grip
 
 
-class Payload(Struct, tag=True, array_like=True):
+class ToolLoad(Struct, tag=True, array_like=True):
+    """All that is on the flange, in kg, and its centre of mass, in m in the flange's frame."""
+
     mass: float
     centre: Triple
 
@@ -42,7 +44,7 @@ class Tare(Struct, tag=True, array_like=True):
     """Zero the wrist sensor."""
 
 
-class Sample(Struct, tag=True, array_like=True):
+class RTDEState(Struct, tag=True, array_like=True):
     """One packet of the robot's state."""
 
     stamp: float
@@ -63,11 +65,11 @@ class Sample(Struct, tag=True, array_like=True):
     fault: str | None
 
 
-class Failure(Struct, tag=True, array_like=True):
+class WorkerFailure(Struct, tag=True, array_like=True):
     """The worker's last words."""
 
     reason: str
 
 
-Order: TypeAlias = Servo | MoveFingers | Payload | Tare
-News: TypeAlias = Sample | Payload | Failure
+Order: TypeAlias = Servo | MoveFingers | ToolLoad | Tare
+News: TypeAlias = RTDEState | ToolLoad | WorkerFailure

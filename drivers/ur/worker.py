@@ -25,10 +25,10 @@ from hilctl.errors import DeviceError
 
 from .conditions import BUSY, CHOOSE_REMOTE, PLAYING, ROBOT_MODES, RUNNING, SAFETY_MODES, STOPPED, hindrance
 from .dashboard import Dashboard, soon
-from .grippers import Digital, Gripper, Robotiq
+from .grippers import Digital, Robotiq, URGripper
 from .options import ROBOTIQ
 from .polyscope_x import PolyScopeX
-from .wire import LARGEST, Failure, MoveFingers, News, Order, Payload, Sample, Servo, Settings, Tare
+from .wire import LARGEST, MoveFingers, News, Order, RTDEState, Servo, Settings, Tare, ToolLoad, WorkerFailure
 from .zero import SensorZero
 
 OUTPUTS = [
@@ -44,7 +44,7 @@ _ORPHANED = 30
 _SCRIPT_TIMEOUT, _POLL = 5.0, 0.005
 
 
-class Worker:
+class RTDEWorker:
     def __init__(self, link: socket.socket, settings: Settings) -> None:
         self._link, self._settings = link, settings
         self._fault: str | None = None
@@ -57,7 +57,7 @@ class Worker:
         self._offset = [0.0] * 6
         host, options = settings.host, settings.options
         self._receive = RTDEReceiveInterface(host, settings.rate, OUTPUTS, rt_priority=PRIORITY)
-        self._gripper = Gripper()
+        self._gripper = URGripper()
         if options.gripper in ROBOTIQ:
             self._gripper = Robotiq(host, options.gripper, settings.watchdog)
         elif options.gripper == "digital":
@@ -68,7 +68,7 @@ class Worker:
         if self._fault is None:
             self._start_script()
         self._settle_zero(_SCRIPT_TIMEOUT)
-        send(link, Payload(self._receive.getPayload(), tuple(self._receive.getPayloadCog())))
+        send(link, ToolLoad(self._receive.getPayload(), tuple(self._receive.getPayloadCog())))
         self._ready = True
 
     def run(self) -> None:
@@ -146,7 +146,7 @@ class Worker:
                 orders.append(msgspec.msgpack.decode(packet, type=Order))
             else:
                 self._closed = True
-        return [order for order in orders if isinstance(order, Payload | Tare)]
+        return [order for order in orders if isinstance(order, ToolLoad | Tare)]
 
     def _obey(self, order: Order) -> None:
         match order:
@@ -158,7 +158,7 @@ class Worker:
                 self._servo(q)
             case MoveFingers(grip):
                 self._gripper.wanted = grip
-            case Payload(mass, (x, y, z)):
+            case ToolLoad(mass, (x, y, z)):
                 # To the robot's script, a centre of exactly zero means the old one.
                 self._insist(self._control.setPayload(mass, [x, y, z or 1e-9]))
 
@@ -223,7 +223,7 @@ class Worker:
                 continue
             if hindered := self._hindrance():
                 self._stop(hindered)
-            sample = Sample(
+            sample = RTDEState(
                 stamp,
                 receive.getActualQ(),
                 receive.getActualQd(),
@@ -285,6 +285,7 @@ def last_resort(link: socket.socket, job: Callable[[], None]) -> None:
     except DeviceError as error:
         _give_up(link, str(error))
     except Exception as error:
+        # ur-rtde raises a plain RuntimeError for every cause, so only its text tells this one.
         if "already in use" in str(error):
             _give_up(
                 link,
@@ -295,7 +296,7 @@ def last_resort(link: socket.socket, job: Callable[[], None]) -> None:
 
 
 def _give_up(link: socket.socket, reason: str) -> NoReturn:
-    send(link, Failure(reason[:1000]))
+    send(link, WorkerFailure(reason[:1000]))
     os._exit(1)
 
 
@@ -312,7 +313,7 @@ def main() -> NoReturn:
     workers = []  # outlives the call: the library's destructors sleep, and can hang or crash
 
     def work() -> None:
-        workers.append(Worker(link, settings))
+        workers.append(RTDEWorker(link, settings))
         workers[0].run()
 
     last_resort(link, work)

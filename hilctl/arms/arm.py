@@ -47,6 +47,8 @@ class Capsule(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Arm(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A serial arm of revolute joints with its tool, in SI units. Joints are listed from the base outward."""
+
     name: str
     joints: list[Joint]
     flange_xyz: Triple

@@ -42,6 +42,7 @@ CHAIN = layout(
 
 
 def chain_of(arm: Arm) -> Record:
+    """The arm as a `CHAIN` record for the kernels, with the tool's mass added to the last link."""
     chain = boxed(CHAIN, joints=len(arm.joints))[0]
     for i, joint in enumerate(arm.joints):
         xx, yy, zz, xy, xz, yz = joint.inertia

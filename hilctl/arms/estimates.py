@@ -42,6 +42,10 @@ class Part:
 
 
 def complete(parts: list[Part], flange: Array) -> ArmTable:
+    """An arm's table from what a URDF gives, with the rest estimated from the arm's size.
+
+    `flange` is the 4×4 pose of the flange in the last link's frame.
+    """
     ends = np.array([part.mount[:3, 3] for part in parts] + [flange[:3, 3]])  # of links 0 to n
     lengths = np.linalg.norm(ends, axis=1)
     reach = float(lengths[1:].sum())

@@ -23,6 +23,7 @@ def shipped_arms() -> list[str]:
 
 
 def load_arm(config: ArmConfig) -> Arm:
+    """The shipped arm or the URDF that `config` names, with the cell file's tool and home posture."""
     if config.model.lower().endswith(".urdf"):
         from hilctl.arms.urdf import read_urdf
 
@@ -73,6 +74,7 @@ def check_load(mass: float, rated_load: float, name: str) -> None:
 
 
 def check_joints(angles: list[float], joints: list[Joint], key: str) -> None:
+    """Raises ConfigError, naming `key`, unless each joint has an angle, in rad, inside its range."""
     if len(angles) != len(joints):
         raise ConfigError(f"{key} has {len(angles)} angles, but the arm has {len(joints)} joints")
     for number, (angle, joint) in enumerate(zip(angles, joints, strict=True), 1):
@@ -84,6 +86,7 @@ def check_joints(angles: list[float], joints: list[Joint], key: str) -> None:
 
 
 def with_payload(arm: Arm, mass: float, centre: Triple) -> Arm:
+    """The arm with `mass` kg on its flange in all, centred at `centre`, m in the flange's frame."""
     return replace(arm, tool=replace(arm.tool, mass=mass, centre_of_mass=centre))
 
 
@@ -105,7 +108,7 @@ def _capsules(table: ArmTable, tool: Tool) -> dict[str, Capsule]:
     T_link_flange = transform(table.flange_xyz, table.flange_rpy)
     start, end = (triple(T_link_flange[:3] @ [*point, 1]) for point in ends)
     capsules = dict(table.capsules)
-    # A longer tool may be the usual hand with other fingers. A shorter one cannot be.
+    # A longer tool may be the usual gripper with other fingers. A shorter one cannot be.
     if (palm := capsules.get("palm")) and palm.start[2] + palm.radius > table.flange_xyz[2] + tool.xyz[2]:
         del capsules["palm"]
     return capsules | {"tool": Capsule(len(table.joints), start, end, tool.radius)}

@@ -20,6 +20,7 @@ _TURNING = ("revolute", "continuous")
 
 
 def read_urdf(path: Path, flange: str | None) -> ArmTable:
+    """The chain from the URDF's root to the link `flange`, with its fixed joints folded into the links."""
     try:
         robot = _parsed(path)
         return complete(*_folded(robot, _chain_to(robot, flange)))

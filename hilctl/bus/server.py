@@ -127,12 +127,12 @@ class Server:
         try:
             self.send(call, "reply", service.handle(call.request, partial(self._report, call)))
         except HilctlError as error:
-            self.send(call, "error", wire.Failure.of(error))
+            self.send(call, "error", wire.ErrorReply.of(error))
         except Exception as error:
             failed = f"{self.name} failed on {type(call.request).__name__}"
             log.exception(failed)
             bug = HilctlError(f"{failed} with {error!r}; `hilctl up` shows where")
-            self.send(call, "error", wire.Failure.of(bug))
+            self.send(call, "error", wire.ErrorReply.of(bug))
         finally:
             self._depth -= 1
             if not self._depth:
@@ -165,10 +165,10 @@ class Server:
         except HilctlError as error:
             self.garbage += isinstance(error, InputError)
             if header:
-                self._send(asker, header.ticket, "error", wire.Failure.of(error))
+                self._send(asker, header.ticket, "error", wire.ErrorReply.of(error))
         return None
 
-    def _still_wanted(self, header: wire.Header) -> bool:
+    def _still_wanted(self, header: wire.MessageHeader) -> bool:
         """Raises for a request for motion that has come too late, since its asker may still be waiting."""
         if header.kind in wire.ALWAYS_CARRIED_OUT:
             if header.ticket >= FIRST_TICKET and header.ticket in self._stops_done:

@@ -28,7 +28,7 @@ Frame: TypeAlias = bytes | memoryview
 Kind: TypeAlias = Literal["progress", "reply", "error"]
 
 
-class Header(Struct, array_like=True):
+class MessageHeader(Struct, array_like=True):
     version: int
     ticket: Annotated[int, Meta(ge=0, le=MAX_TICKET)]
     kind: str
@@ -37,13 +37,13 @@ class Header(Struct, array_like=True):
     """When a request for motion was made. A stop since then cancels it."""
 
 
-class Failure(Struct):
+class ErrorReply(Struct):
     error: str
     message: str
     position: Triple | None = None
 
     @classmethod
-    def of(cls, error: HilctlError) -> "Failure":
+    def of(cls, error: HilctlError) -> "ErrorReply":
         known = next(base for base in type(error).__mro__ if base.__module__ == errors.__name__)
         position = getattr(error, "position", None)
         return cls(known.__name__, str(error).encode(errors="replace").decode(), position)
@@ -94,11 +94,11 @@ def encode(ticket: int, kind: str, body: Any, stamp: float | None = None) -> lis
     return [msgspec.msgpack.encode(header), encoded, *arrays]
 
 
-def decode_header(frames: Sequence[Frame]) -> Header:
+def decode_header(frames: Sequence[Frame]) -> MessageHeader:
     if len(frames) < 2:
         raise InputError(f"a message has a header and a body, and this one has {len(frames)} frames")
     try:
-        return msgspec.msgpack.decode(frames[0], type=Header)
+        return msgspec.msgpack.decode(frames[0], type=MessageHeader)
     except GARBAGE as error:
         raise InputError(f"a message's header is damaged: {error}") from None
 
@@ -119,7 +119,7 @@ def decode_body(frames: Sequence[Frame], expected: Any) -> Any:
         ) from None
 
 
-def decode_request(header: Header, frames: Sequence[Frame], service: str) -> Request[Any]:
+def decode_request(header: MessageHeader, frames: Sequence[Frame], service: str) -> Request[Any]:
     if header.version != VERSION:
         raise InputError(
             f"{service} speaks protocol {VERSION}, not {header.version}; use one version of hilctl throughout"
@@ -131,13 +131,13 @@ def decode_request(header: Header, frames: Sequence[Frame], service: str) -> Req
 
 
 def decode_answer(frames: Sequence[Frame], request: Request[Any]) -> tuple[Kind, Any]:
-    expected = {"progress": str, "error": Failure, "reply": reply_type(type(request))}
+    expected = {"progress": str, "error": ErrorReply, "reply": reply_type(type(request))}
     try:
         if (kind := decode_header(frames).kind) not in expected:
             raise InputError(f"{kind[:80]!r} is no kind of answer")
         return cast(Kind, kind), decode_body(frames, expected[kind])
     except InputError as error:
-        return "error", Failure.of(NoAnswerError(f"{request.service} answered with garbage: {error}"))
+        return "error", ErrorReply.of(NoAnswerError(f"{request.service} answered with garbage: {error}"))
 
 
 def always_carried_out(request: Request[Any]) -> bool:

@@ -28,6 +28,8 @@ class UndeterminedError(InputError):
 
 @dataclass(frozen=True)
 class Solution:
+    """The tracker's frame in the base frame, and the tool in the tracked body's. Angles are in rad."""
+
     T_base_tracker: SE3
     T_body_tool: SE3
     residual: float

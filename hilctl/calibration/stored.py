@@ -20,6 +20,8 @@ class _Content(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class CalibrationFile:
+    """Where one tracker's T_base_tracker, and each of its bodies' T_body_tool, are kept."""
+
     def __init__(self, home: Path, config: CellConfig, tracker: str, up: str) -> None:
         source, arm = config.trackers[tracker], config.arm
         self._setup = (

@@ -4,15 +4,18 @@ import os
 import sys
 from typing import NoReturn
 
-from hilctl.errors import HilctlError, SkillError
+from hilctl.errors import HilctlError, SkillError, StoppedError
 
-from .output import complain
+from .output import EXIT_CODES, complain
 
 
 def main(arguments: list[str] | None = None) -> NoReturn:
     try:
         code = _dispatch(sys.argv[1:] if arguments is None else arguments)
         sys.stdout.flush()
+    except StoppedError as error:
+        complain(str(error))
+        code = EXIT_CODES[error.outcome]
     except HilctlError as error:
         complain(str(error))
         code = 5 if isinstance(error, SkillError) else 1

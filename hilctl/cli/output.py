@@ -3,6 +3,9 @@
 import sys
 from collections.abc import Iterable
 
+EXIT_CODES = {"finished": 0, "stopped": 3, "replaced": 4}
+"""Only a finished run succeeds, so that `run a --wait && run b` never goes on after a stop."""
+
 
 def printable(text: str) -> str:
     if text.replace("\n", "").isprintable():

@@ -11,12 +11,9 @@ from hilctl.errors import ConfirmationError, InputError, PreflightError
 from hilctl.link import Progress
 from hilctl.messages.options import RunOptions
 
-from .output import say
+from .output import EXIT_CODES, say
 from .state import activity
 from .terminal import agrees, attended, progress, treat_signals_as_ctrl_c
-
-EXIT_CODES = {"finished": 0, "stopped": 3, "replaced": 4}
-"""Only a finished run succeeds, so that `run a --wait && run b` never goes on after a stop."""
 
 
 def _number_groups(_: Any, tokens: Sequence[Token]) -> list[list[float]]:

@@ -61,14 +61,14 @@ class Scenario:
         }
 
     def play(self, scene: Callable[[], list[Measurement]]) -> list[Measurement]:
-        """A scene's findings. One that goes wrong while the machine stalls is played again."""
+        """A scene's measurements. One that goes wrong while the machine stalls is played again."""
         for _ in range(REPLAYS):
             self._stall = 0.0
             try:
-                findings = scene()
-                if self._stall < STALL or all(finding.ok for finding in findings):
-                    return findings
-                wrong = next(f"{each.what} {each.value:.2f} {each.unit}" for each in findings if not each.ok)
+                measurements = scene()
+                if self._stall < STALL or all(each.ok for each in measurements):
+                    return measurements
+                wrong = next(f"{m.what} {m.value:.2f} {m.unit}" for m in measurements if not m.ok)
             except MissedCue as error:
                 if self._stall < STALL:
                     raise

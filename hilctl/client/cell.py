@@ -22,9 +22,9 @@ from .take import Take
 if TYPE_CHECKING:
     from hilctl.client.scene import Scene
     from hilctl.hand import Hand
-    from hilctl.setup.calibration import Result
+    from hilctl.setup.calibration import CalibrationResult
     from hilctl.setup.payload import Payload
-    from hilctl.setup.report import Report
+    from hilctl.setup.report import CommissioningReport
 
 
 class Cell(ArmClient, Skills):
@@ -94,7 +94,7 @@ class Cell(ArmClient, Skills):
         confirmed: bool = False,
         output: str | os.PathLike[str] | None = None,
         progress: Progress = silent,
-    ) -> Report:
+    ) -> CommissioningReport:
         """Move each joint slowly, measure the arm, and have control use the result from now on.
 
         The plot and the file for a bug report go to the folder `output`, by default `reports` in the home.
@@ -105,7 +105,7 @@ class Cell(ArmClient, Skills):
 
     def calibrate(
         self, body: str | None = None, poses: int = 15, guide: bool = True, progress: Progress = silent
-    ) -> Result:
+    ) -> CalibrationResult:
         """Find where a tracker stands, from the poses at which the arm rests with `body` on its tool."""
         from hilctl.setup.calibration import calibrate
 

@@ -28,6 +28,8 @@ REMEMBERED_RUNS = 256
 
 
 class Controller:
+    """Control's logic: answers each state with a setpoint, and serves requests. It is given the time."""
+
     def __init__(
         self, config: CellConfig, describe: Callable[[], Arm], commissioning: Commissioning | None = None
     ) -> None:

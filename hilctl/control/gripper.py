@@ -10,6 +10,8 @@ TIMEOUT = 10.0  # s for one move
 
 
 class Gripper:
+    """Control's side of the gripper: the command in force. Widths are in m, and forces in N."""
+
     def __init__(self, widest: float, force: float) -> None:
         self.widest, self._force = widest, force
         self.command: Grip | None = None

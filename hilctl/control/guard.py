@@ -22,6 +22,8 @@ DRIFT_ACCELERATION = 0.4  # m/s², which no hand gives an arm unfelt
 
 
 class Trip(IntEnum):
+    """Why the guard stops the arm."""
+
     NONE = 0
     NOT_A_NUMBER = 1
     FORCE = 2

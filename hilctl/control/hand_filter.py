@@ -61,6 +61,7 @@ HAND_FILTER = layout(
 
 @kernel
 def first_pose(box: Boxed, pose: Seven, stamp: float, now: float) -> None:
+    """Start the filter at rest at `pose`, which was captured at `stamp` and arrived at `now`, in seconds."""
     hand = box[0]
     store(hand.seen, 0, pose)
     store(hand.smooth, 0, pose)

@@ -30,6 +30,11 @@ OUTPUT = layout(
 
 
 def set_output(output: Record, arm: Arm, dt: float) -> None:
+    """Fill an `OUTPUT` record for ticks of `dt` s.
+
+    A moving average over T seconds bounds the jerk by 2·acceleration / T, so the window is at least as
+    long as the joints' jerk limits need.
+    """
     needed = max(2 * ACCELERATION_SHARE * joint.acceleration / joint.jerk for joint in arm.joints)
     window = min(max(round(SMOOTHING / dt), math.ceil(needed / dt)), HISTORY - 1)
     output["window"] = window

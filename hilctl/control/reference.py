@@ -45,6 +45,7 @@ def set_reference(reference: Record, arm: Arm, limits: Limits) -> None:
 
 @kernel
 def reset_to(reference: Record, q: Array, dq: Array) -> None:
+    """Put the reference at the angles `q`, rad, and speeds `dq`, rad/s, with its tool pose and twist."""
     copy(q, reference.q, reference.chain.joints)
     copy(dq, reference.dq, reference.chain.joints)
     forward_kinematics(reference.chain, reference.q)

@@ -1,4 +1,4 @@
-"""The vector and rotation algebra that kernels call. Everywhere else, use spatialmath.
+"""The vector and rotation algebra that kernels call.
 
 Values are tuples, which stay in registers; any argument may also be an array. Quaternions are
 unit and ordered x, y, z, w. `log` is exact to rounding right up to a half turn.
@@ -80,6 +80,7 @@ def normalised(q: Quaternion) -> Quaternion:
 
 @kernel
 def inverse(q: Quaternion) -> Quaternion:
+    """The conjugate, which is the opposite rotation."""
     return -q[0], -q[1], -q[2], q[3]
 
 
@@ -96,6 +97,7 @@ def compose(a: Quaternion, b: Quaternion) -> Quaternion:
 
 @kernel
 def rotate(q: Quaternion, v: Vector) -> Vector:
+    """R(q)·v = v + 2w (u × v) + 2 u × (u × v), where q = (u, w)."""
     axis = (q[0], q[1], q[2])
     twice = scale(cross(axis, v), 2.0)
     return add(add(v, scale(twice, q[3])), cross(axis, twice))
@@ -103,6 +105,7 @@ def rotate(q: Quaternion, v: Vector) -> Vector:
 
 @kernel
 def exp(rotation_vector: Vector) -> Quaternion:
+    """The quaternion (sin(θ/2)·a, cos(θ/2)) of the rotation vector θ·a, in rad."""
     angle = norm(rotation_vector)
     x, y, z = scale(rotation_vector, math.sin(angle / 2) / angle if angle > 1e-9 else 0.5)
     return x, y, z, math.cos(angle / 2)

@@ -44,6 +44,7 @@ def pose_numbers(pose: PoseLike, what: str = "the pose") -> list[float]:
 
 
 def pose_from(position: ArrayLike, quat_xyzw: ArrayLike | None = None) -> SE3:
+    """The SE3 at `position`, m; unturned without a quaternion. The first call loads spatialmath."""
     import numpy as np
     from scipy.spatial.transform import Rotation
     from spatialmath import SE3

@@ -9,6 +9,7 @@ from hilctl.trajectory import Array
 
 @kernel
 def along(start: Vector, end: Vector, share: float) -> Vector:
+    """start + share·(end − start)."""
     return add(start, scale(subtract(end, start), share))
 
 
@@ -25,6 +26,7 @@ def nearest_on_segment(start: Vector, end: Vector, point: Vector) -> Vector:
 
 @kernel
 def nearest_between_segments(a0: Vector, a1: Vector, b0: Vector, b1: Vector) -> tuple[Vector, Vector]:
+    """The point of a0–a1 and the point of b0–b1 that are nearest to each other."""
     a, b, apart = subtract(a1, a0), subtract(b1, b0), subtract(a0, b0)
     skew = dot(a, a) * dot(b, b) - dot(a, b) ** 2
     share = (dot(a, b) * dot(b, apart) - dot(b, b) * dot(a, apart)) / skew if skew > 1e-14 else 0.5

@@ -75,7 +75,7 @@ class TrackerInfo(Struct, kw_only=True):
     """The first link as a QR code for a terminal, where a camera can use it."""
 
 
-class Reading(Struct):
+class BodyReading(Struct):
     """A body's mean pose over the last moments, before any calibration."""
 
     T_tracker_body: Seven
@@ -97,7 +97,7 @@ class DescribeTracker(TrackerRequest, Request[TrackerInfo]):
     tracker: str
 
 
-class ReadBody(TrackerRequest, Request[Reading]):
+class ReadBody(TrackerRequest, Request[BodyReading]):
     tracker: str
     body: str
 

@@ -20,10 +20,10 @@ from hilctl.errors import InputError
 from . import packets
 from .clock import restamp
 from .keys import read_keys
-from .packets import Answer, Ask, Batch, Beat
+from .packets import Batch, Beat, RelayedAnswer, RelayedRequest
 from .placement import places
 from .requests import Incoming, Outgoing
-from .session import SILENCE, Session
+from .session import SILENCE, MachineSession
 from .transport import Hub, Spoke, endpoint
 
 log = logging.getLogger(__name__)
@@ -49,7 +49,7 @@ def serve(config: CellConfig, bus: Bus, name: str) -> None:
 class Bridge(ABC):
     def __init__(self, config: CellConfig, bus: Bus, machine: str) -> None:
         self._config, self._keys, self._cell = config, read_keys(bus.home), packets.fingerprint(config)
-        self._sessions: dict[str, Session] = {}
+        self._sessions: dict[str, MachineSession] = {}
         self._said: dict[str, str] = {}
         self._places = places(config)
         hub = machine == "arm"
@@ -83,12 +83,12 @@ class Bridge(ABC):
         """Read from the network, look after the sessions, and send this machine's samples."""
 
     @abstractmethod
-    def _on_beat(self, session: Session, beat: Beat) -> None: ...
+    def _on_beat(self, session: MachineSession, beat: Beat) -> None: ...
 
     @abstractmethod
-    def _on_samples(self, session: Session, samples: Batch) -> None: ...
+    def _on_samples(self, session: MachineSession, samples: Batch) -> None: ...
 
-    def _dispatch(self, session: Session, frames: Sequence[wire.Frame]) -> None:
+    def _dispatch(self, session: MachineSession, frames: Sequence[wire.Frame]) -> None:
         with suppress(InputError):
             match packet := packets.decode(frames):
                 case Beat():
@@ -96,12 +96,12 @@ class Bridge(ABC):
                     self._on_beat(session, packet)
                 case Batch() if session.up:
                     self._on_samples(session, packet)
-                case Ask():
+                case RelayedRequest():
                     self._incoming.begin(session, packet, frames[1:])
-                case Answer():
+                case RelayedAnswer():
                     self._outgoing.answer(session, packet, frames[1:])
 
-    def _accept(self, session: Session, beat: Beat, timed: bool) -> None:
+    def _accept(self, session: MachineSession, beat: Beat, timed: bool) -> None:
         if beat.cell != self._cell:
             self._say(session.machine, "has another cell file or version of hilctl; give both the same")
         elif timed and beat.lease is not None:
@@ -109,7 +109,7 @@ class Bridge(ABC):
             session.established = self.ready = True
             self._say(session.machine, "is linked")
 
-    def _beat(self, session: Session, timed: bool, echo: float = 0.0) -> None:
+    def _beat(self, session: MachineSession, timed: bool, echo: float = 0.0) -> None:
         lease, wanted = (session.grant_lease(), self._outgoing.renew(session)) if timed else (None, [])
         session.send(Beat(cell=self._cell, sent=monotonic(), echo=echo, lease=lease, wanted=wanted))
 
@@ -142,7 +142,7 @@ class HubBridge(Bridge):
                 if name != self._names.get(machine):
                     self._retire(machine)
                     self._names[machine] = name
-                    self._sessions[machine] = Session(machine, partial(self._hub.send, name))
+                    self._sessions[machine] = MachineSession(machine, partial(self._hub.send, name))
                 self._dispatch(self._sessions[machine], frames)
         for machine, session in list(self._sessions.items()):
             if session.over or monotonic() - session.heard > SILENCE:
@@ -163,11 +163,11 @@ class HubBridge(Bridge):
             session.over = True
             self._retired.append(self._names.pop(machine))
 
-    def _on_beat(self, session: Session, beat: Beat) -> None:
+    def _on_beat(self, session: MachineSession, beat: Beat) -> None:
         self._accept(session, beat, timed=True)
         self._beat(session, timed=True, echo=beat.sent)
 
-    def _on_samples(self, session: Session, samples: Batch) -> None:
+    def _on_samples(self, session: MachineSession, samples: Batch) -> None:
         for frame in samples.poses:
             if self._place_of(frame.tracker) == session.machine:
                 self._trackers_away[frame.tracker].send(frame)
@@ -197,7 +197,7 @@ class SpokeBridge(Bridge):
 
     def _dial(self) -> None:
         self._spoke = Spoke(self._config, self._keys, self._address)
-        self._sessions["arm"] = Session("arm", self._spoke.send)
+        self._sessions["arm"] = MachineSession("arm", self._spoke.send)
         self._dialled = self._next_beat = monotonic()
 
     def _exchange(self) -> None:
@@ -218,7 +218,7 @@ class SpokeBridge(Bridge):
                 restamp(frame, session.clock.offset)
             session.send(Batch(poses=poses))
 
-    def _trouble(self, session: Session) -> str:
+    def _trouble(self, session: MachineSession) -> str:
         if self._spoke.refused:
             return "refuses this machine's key; add it to the cell file there, and start that again"
         if self._spoke.broken and not session.established:
@@ -227,14 +227,14 @@ class SpokeBridge(Bridge):
             )
         return f"is out of reach at {self._address}; trying again"
 
-    def _on_beat(self, session: Session, beat: Beat) -> None:
+    def _on_beat(self, session: MachineSession, beat: Beat) -> None:
         was_settled = session.clock.settled
         session.clock.observe(beat.echo, beat.sent, monotonic())
         if session.clock.settled and not was_settled:
             self._beat(session, timed=True)
         self._accept(session, beat, timed=session.clock.settled)
 
-    def _on_samples(self, session: Session, samples: Batch) -> None:
+    def _on_samples(self, session: MachineSession, samples: Batch) -> None:
         for topic in TOPICS:
             for sample in getattr(samples, topic):
                 restamp(sample, -session.clock.offset)

@@ -12,7 +12,7 @@ SLEW = 2.5e-4
 """The most that one round trip corrects, so that stamps a tick apart stay in order."""
 
 
-class Clock:
+class ClockOffset:
     """The quickest recent round trip was queued least, and its error is under half its length."""
 
     def __init__(self) -> None:

@@ -16,7 +16,7 @@ from hilctl.errors import ConfigError
 FILE = "machine.key"
 
 
-class _Stored(msgspec.Struct, forbid_unknown_fields=True):
+class _KeyFile(msgspec.Struct, forbid_unknown_fields=True):
     version: Literal[1]
     secret: Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}\Z")]
 
@@ -29,7 +29,7 @@ class Keys(NamedTuple):
 def make_keys(home: Path) -> Keys:
     """The machine's keys, made if it has none. They are never replaced."""
     if not (home / FILE).exists():
-        stored = _Stored(1, z85.decode(zmq.curve_keypair()[1]).hex())
+        stored = _KeyFile(1, z85.decode(zmq.curve_keypair()[1]).hex())
         try:
             home.mkdir(parents=True, exist_ok=True)
             with tempfile.NamedTemporaryFile(dir=home) as draft, suppress(FileExistsError):
@@ -46,7 +46,7 @@ def read_keys(home: Path) -> Keys:
     path = home / FILE
     try:
         with path.open("rb") as file:
-            stored = msgspec.json.decode(file.read(1024), type=_Stored)
+            stored = msgspec.json.decode(file.read(1024), type=_KeyFile)
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}; `hilctl keys` makes it") from None
     except (msgspec.DecodeError, ValueError) as error:

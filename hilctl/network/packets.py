@@ -38,20 +38,20 @@ class Batch(Struct, tag=True, omit_defaults=True):
     poses: list[Poses] = []
 
 
-class Ask(Struct, tag=True):
+class RelayedRequest(Struct, tag="Ask"):
     """The frames of a request follow."""
 
     service: str
     lease: float
 
 
-class Answer(Struct, tag=True):
+class RelayedAnswer(Struct, tag="Answer"):
     """The frames of an answer follow."""
 
     ticket: int
 
 
-Packet: TypeAlias = Beat | Batch | Ask | Answer
+Packet: TypeAlias = Beat | Batch | RelayedRequest | RelayedAnswer
 
 _DECODER = msgspec.msgpack.Decoder(Packet)
 

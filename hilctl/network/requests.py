@@ -17,8 +17,8 @@ from hilctl.errors import HilctlError, InputError, NoAnswerError, RefusedError
 from hilctl.messages import Request
 
 from .clock import restamp
-from .packets import Answer, Ask
-from .session import LEASE, Session
+from .packets import RelayedAnswer, RelayedRequest
+from .session import LEASE, MachineSession
 
 MAX_WORKERS = 64
 MARGIN = 0.25
@@ -29,7 +29,7 @@ MARGIN = 0.25
 class _Pending:
     server: Server
     call: Call
-    session: Session
+    session: MachineSession
     expires: float
 
 
@@ -47,7 +47,7 @@ class Outgoing:
         self._undelivered: dict[Server, Call] = {}
         """The last stop for each process that could not be reached. It goes out when it can."""
 
-    def forward(self, sessions: dict[str, Session]) -> None:
+    def forward(self, sessions: dict[str, MachineSession]) -> None:
         for server in self.servers:
             session = sessions.get(self._routes[server.name])
             if session and session.up and (stop := self._undelivered.pop(server, None)):
@@ -63,7 +63,7 @@ class Outgoing:
                 del self._pending[ticket]
                 self._give_up(pending.server, pending.call)
 
-    def renew(self, session: Session) -> list[int]:
+    def renew(self, session: MachineSession) -> list[int]:
         """The tickets that are still wanted."""
         wanted = []
         for ticket, pending in self._pending.items():
@@ -72,7 +72,7 @@ class Outgoing:
                 wanted.append(ticket)
         return wanted
 
-    def answer(self, session: Session, packet: Answer, frames: Sequence[wire.Frame]) -> None:
+    def answer(self, session: MachineSession, packet: RelayedAnswer, frames: Sequence[wire.Frame]) -> None:
         if (pending := self._pending.get(packet.ticket)) and pending.session is session:
             kind, body = wire.decode_answer(frames, pending.call.request)
             restamp(body, -session.clock.offset)
@@ -80,12 +80,12 @@ class Outgoing:
             if kind != "progress":
                 del self._pending[packet.ticket]
 
-    def _send(self, server: Server, call: Call, session: Session) -> None:
+    def _send(self, server: Server, call: Call, session: MachineSession) -> None:
         ticket = next(self._tickets)
         self._pending[ticket] = _Pending(server, call, session, monotonic() + LEASE)
         stamp = None if call.stamp is None else call.stamp + session.clock.offset
         frames = wire.encode(ticket, type(call.request).__name__, call.request, stamp)
-        session.send(Ask(server.name, session.grant_lease()), frames)
+        session.send(RelayedRequest(server.name, session.grant_lease()), frames)
 
     def _give_up(self, server: Server, call: Call) -> None:
         if wire.always_carried_out(call.request):
@@ -94,7 +94,7 @@ class Outgoing:
             f"{server.name} is out of reach: there is no link to machine {self._routes[server.name]}; "
             "check the network, and `hilctl up` there"
         )
-        server.send(call, "error", wire.Failure.of(error))
+        server.send(call, "error", wire.ErrorReply.of(error))
 
 
 class Incoming:
@@ -103,16 +103,16 @@ class Incoming:
     def __init__(self, bus: Bus, services: set[str]) -> None:
         self._bus, self._services = bus, services
         self._workers = threading.Semaphore(MAX_WORKERS)
-        self._answers: SimpleQueue[tuple[Session, Answer, list[wire.Frame]]] = SimpleQueue()
+        self._answers: SimpleQueue[tuple[MachineSession, RelayedAnswer, list[wire.Frame]]] = SimpleQueue()
         self.bell, self._bell_push = socket.socketpair()
         """Readable when `flush` has something to send."""
 
-    def begin(self, session: Session, packet: Ask, frames: Sequence[wire.Frame]) -> None:
+    def begin(self, session: MachineSession, packet: RelayedRequest, frames: Sequence[wire.Frame]) -> None:
         header = wire.decode_header(frames)
 
         def answer(kind: wire.Kind, body: Any) -> None:
             restamp(body, session.clock.offset)
-            self._answers.put((session, Answer(header.ticket), wire.encode(header.ticket, kind, body)))
+            self._answers.put((session, RelayedAnswer(header.ticket), wire.encode(header.ticket, kind, body)))
             with suppress(BlockingIOError):
                 self._bell_push.send(b"!", socket.MSG_DONTWAIT)
 
@@ -132,7 +132,7 @@ class Incoming:
             if not (counted := self._workers.acquire(blocking=False)) and not stopping:
                 raise RefusedError(f"{MAX_WORKERS} requests from other machines are waiting; try again later")
         except HilctlError as error:
-            answer("error", wire.Failure.of(error))
+            answer("error", wire.ErrorReply.of(error))
             return
         stamp = None if header.stamp is None else header.stamp - session.clock.offset
         work = (request, stamp, answer, None if stopping else check_wanted, counted)
@@ -156,7 +156,7 @@ class Incoming:
         try:
             answer("reply", self._bus.ask(request, partial(answer, "progress"), check_wanted, stamp))
         except HilctlError as error:
-            answer("error", wire.Failure.of(error))
+            answer("error", wire.ErrorReply.of(error))
         finally:
             if counted:
                 self._workers.release()

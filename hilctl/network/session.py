@@ -7,7 +7,7 @@ import msgspec
 
 from hilctl.bus.wire import Frame
 
-from .clock import Clock
+from .clock import ClockOffset
 from .packets import Batch, Packet
 from .transport import Traffic
 
@@ -18,10 +18,12 @@ LEASE = 1.5
 BULK_BYTES = 64 << 10
 
 
-class Session:
+class MachineSession:
+    """One unbroken connection with another machine of the cell."""
+
     def __init__(self, machine: str, send: Callable[[Traffic, Sequence[Frame]], bool]) -> None:
         self.machine = machine
-        self.clock = Clock()
+        self.clock = ClockOffset()
         """On the arm's machine its offset stays zero."""
         self.heard = monotonic()
         self.established = False

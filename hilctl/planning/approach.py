@@ -29,6 +29,8 @@ LARGE_DETOUR = 0.4  # m
 
 
 class Route(NamedTuple):
+    """How the arm gets to a path's start, and the joint angles, in rad, with which it then follows it."""
+
     approach: Model | None
     joints: Array
     """Along the path."""
@@ -43,6 +45,8 @@ class Route(NamedTuple):
 
 
 class ApproachPlanner:
+    """Finds a way within the limits from the present joint angles to the start of a path."""
+
     def __init__(self, arm: Arm, limits: Limits) -> None:
         self.arm, self.tracer = arm, Tracer(arm, limits)
         self._home = np.array(arm.home)
@@ -211,6 +215,7 @@ def blocked_approach(position: Array, limit: int) -> PreflightError:
 
 
 def objection(phase: float, pose: Array, limit: int) -> PreflightError:
+    """The refusal of a path that meets `limit` at `phase`, in seconds, and `pose`, in the base frame."""
     where = triple(pose[:3], "the place")
     return PreflightError(
         f"the arm cannot follow the path at {phase:.2f} s, at {_place(where)}: {_reason(limit)}. "

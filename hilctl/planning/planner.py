@@ -71,6 +71,8 @@ class Plan:
 
 
 class Planner:
+    """Preflight: checks a model against the arm and the cell's limits, and plans its move."""
+
     def __init__(self, config: CellConfig, arm: Arm) -> None:
         self.config, self.arm = config, arm
         self._approaches = ApproachPlanner(arm, config.limits)

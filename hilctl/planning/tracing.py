@@ -32,6 +32,11 @@ class Trace(NamedTuple):
 
 
 class Tracer:
+    """Follows a path with control's own IK and limits, to find the joint angles or what is in the way.
+
+    Poses are rows of a position, m, and `quat_xyzw`, in the base frame.
+    """
+
     def __init__(self, arm: Arm, limits: Limits) -> None:
         self.box = boxed(REFERENCE)
         set_reference(self.box[0], arm, limits)

@@ -13,7 +13,7 @@ from hilctl.errors import FaultError, HilctlError, InputError, NotFoundError, Re
 from hilctl.geometry.poses import pose_numbers
 from hilctl.link import Link, Progress, silent
 from hilctl.messages.control import GetStatus, Guide, Stop
-from hilctl.messages.trackers import Calibrate, Calibration, ReadBody, Reading, Seven
+from hilctl.messages.trackers import BodyReading, Calibrate, Calibration, ReadBody, Seven
 
 LOOK_EVERY, LOOKS = 0.1, 7
 """The arm must rest for this many looks: longer than a reading, and than any tracker's delay."""
@@ -24,7 +24,7 @@ STEADY = 0.005
 
 
 @dataclass(frozen=True)
-class Result:
+class CalibrationResult:
     body: str
     """`TRACKER/BODY`."""
     solution: Solution
@@ -34,7 +34,7 @@ class Result:
 
 def calibrate(
     link: Link, body: str | None = None, poses: int = 15, guide: bool = True, progress: Progress = silent
-) -> Result:
+) -> CalibrationResult:
     """Take a pose each time the arm rests somewhere new, then solve and store.
 
     `body` is fixed to the tool. With `guide`, an arm that is holding goes limp meanwhile.
@@ -53,7 +53,7 @@ def calibrate(
             if guiding and link.ask(GetStatus()).mode == "guide":
                 link.ask(Stop())
     calibration = Calibration(_seven(solution.T_base_tracker), {body: _seven(solution.T_body_tool)})
-    return Result(f"{tracker}/{body}", solution, link.ask(Calibrate(tracker, calibration, space)))
+    return CalibrationResult(f"{tracker}/{body}", solution, link.ask(Calibrate(tracker, calibration, space)))
 
 
 def _choose(link: Link, wanted: str | None) -> tuple[str, str]:
@@ -79,7 +79,7 @@ def _choose(link: Link, wanted: str | None) -> tuple[str, str]:
 
 def _gather(link: Link, tracker: str, body: str, count: int, progress: Progress) -> tuple[Solution, int]:
     tools: list[Seven] = []
-    readings: list[Reading] = []
+    readings: list[BodyReading] = []
     complained_of: type[HilctlError] | None = None
     rests = _rests(link)
     while True:

@@ -28,7 +28,7 @@ from hilctl.trajectory import Array
 
 from . import fitting, moves, report, sign
 from .move_log import MoveLog
-from .session import Session
+from .session import CommissioningSession
 from .tare import untouched_wrenches
 
 QUESTION = (
@@ -44,13 +44,17 @@ _SHARES = 1.0, 0.5  # of the full swing, tried in turn
 
 def commission(
     link: Link, confirmed: bool, output: str | os.PathLike[str] | None = None, progress: Progress = silent
-) -> report.Report:
+) -> report.CommissioningReport:
+    """Sweep each joint, fit the delay, friction and force errors, then tune control and store the result.
+
+    Raises StoppedError if the user ends it. After any error, an earlier result stays in use.
+    """
     if not confirmed:
         raise ConfirmationError(f"{QUESTION}. Then agree with --yes, or confirmed=True in Python")
     config, arm = link.ask(GetConfig()), link.ask(DescribeArm())
     if config.machines and identify(config, link.home) != "arm":
         raise RefusedError("commission the cell on the arm's machine, since control reads the result there")
-    session = Session(link, 1 / config.rate)
+    session = CommissioningSession(link, 1 / config.rate)
     progress("reading the force at rest; keep hands off the arm")
     resting = untouched_wrenches(link)
     progress("checking the moves")
@@ -93,7 +97,7 @@ def _checked(link: Link, move: Callable[[float], Model]) -> Model:
         preview = link.ask(CheckSkill([OwnModel(model.to_bytes())], RunOptions()))
         if preview.objection is None:
             return model
-    reason = str(preview.objection).partition(". Show the motion again")[0]
+    reason = str(preview.objection).partition(". ")[0]  # its advice is for a taught motion
     raise PreflightError(
         f"there is no room here for commissioning's moves: {reason}. "
         "Guide the arm into the open, or run `hilctl home`",
@@ -101,7 +105,9 @@ def _checked(link: Link, move: Callable[[float], Model]) -> Model:
     )
 
 
-def _check_sign(session: Session, arm: Arm, rocking: Model | None, progress: Progress) -> float | None:
+def _check_sign(
+    session: CommissioningSession, arm: Arm, rocking: Model | None, progress: Progress
+) -> float | None:
     """It comes first, since every later move relies on the arm's giving way."""
     if session.rest(_SETTLING)[-1].speed_scale < 0.99:
         raise RefusedError("the robot's speed slider is below 100%, which would lengthen the delay")

@@ -100,6 +100,7 @@ def wrist_spectrum(samples: MoveLog) -> tuple[Array, Array]:
 
 
 def buzz(samples: MoveLog) -> tuple[float, float]:
+    """The amplitude, in rad/s, and the frequency, in Hz, of the wrist's strongest vibration."""
     frequencies, amplitudes = wrist_spectrum(samples)
     return float(amplitudes.max()), float(frequencies[amplitudes.argmax()])
 

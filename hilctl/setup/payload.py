@@ -13,7 +13,7 @@ from hilctl.client import health
 from hilctl.client.arm import ArmClient
 from hilctl.config import Tool
 from hilctl.control.parameters import parameters_for
-from hilctl.errors import FaultError, InputError, RefusedError
+from hilctl.errors import InputError, RefusedError, StoppedError
 from hilctl.geometry.vectors import triple
 from hilctl.link import Link, Progress, silent
 from hilctl.messages import Triple
@@ -21,12 +21,12 @@ from hilctl.messages.arm import SetPayload
 from hilctl.messages.control import BeginMove, GetSnapshot
 from hilctl.trajectory import Array, Trajectory
 
+from .readings import require_no_fault, require_steady, states_for
+
 TILT = math.radians(30)
 _SETTLING = 0.3
 _SINKING = 30
 _SECONDS = 1.0
-_WAVER = 1.0
-"""N by which the force, averaged over tenths of the measurement, may vary."""
 _BIAS = 3.0, 0.4
 """The force in N and the moment in N·m that a sensor typically reads with no load."""
 _SCATTER = 0.3, 0.02
@@ -44,10 +44,11 @@ class Payload(NamedTuple):
     """kg more than was set before."""
 
 
-class Sample(NamedTuple):
+class Weighing(NamedTuple):
     turn: Array
     """The tool's rotation matrix."""
     wrench: Array
+    """The mean at the tool point, in N and N·m along the base's axes."""
 
 
 def payload(
@@ -74,17 +75,17 @@ def payload(
         )
     else:
         progress("weighing; keep hands off the arm")
-        sample = _sample(cell, less_bias=True)
+        sample = _weigh(cell, less_bias=True)
         weight, moment = abs(sample.wrench[2]) / GRAVITY, np.linalg.norm(sample.wrench[3:])
         if weight >= _LEAST_CHANGE or moment > _LEAST_MOMENT:
             _set(cell, *fit(before, [sample]))  # before any tilting, which an unknown load would upset
         if tilt:
-            _set(cell, *fit(cell.arm().tool, _tilted_samples(cell, progress)))
+            _set(cell, *fit(cell.arm().tool, _weigh_tilted(cell, progress)))
     after = cell.arm().tool
     return Payload(after.mass, after.centre_of_mass, after.mass - before.mass)
 
 
-def fit(tool: Tool, samples: list[Sample]) -> tuple[float, Triple]:
+def fit(tool: Tool, samples: list[Weighing]) -> tuple[float, Triple]:
     """The mass and centre that explain the wrenches, which were felt while `tool` was set.
 
     The unknowns are the extra mass, its first moment about the tool point, and the sensor's bias, which
@@ -126,29 +127,21 @@ def _known_bias(cell: ArmClient) -> Array:
     return wrench if small else np.zeros(6)
 
 
-def _sample(cell: ArmClient, less_bias: bool = False) -> Sample:
+def _weigh(cell: ArmClient, less_bias: bool = False) -> Weighing:
     for _ in range(_SINKING):  # the arm gives way to a load, until that has proved to be steady
         before = cell.pose()[:3]
         cell.sleep(_SETTLING)
         if math.dist(before, cell.pose()[:3]) < 0.0003:
             break
-    states = list(cell.states(_SECONDS))
+    states = states_for(cell.link, _SECONDS)
     _check_holding(cell.link)
     wrenches = np.array([state.wrench for state in states])
-    if len(states) < 20:
-        raise RefusedError(f"only {len(states)} states came from the arm in {_SECONDS:g} s; try again")
     if not wrenches.any():
         raise RefusedError(
             "the robot reports no force, as near a singularity or without a sensor; "
             "bend the arm, or give the mass"
         )
-    forces = np.array([part.mean(axis=0) for part in np.array_split(wrenches[:, :3], 10)])
-    noise = np.diff(wrenches[:, :3], axis=0).std() * math.sqrt(5 / len(wrenches))  # of such a mean
-    if (waver := np.ptp(forces, axis=0).max()) > (most := _WAVER + 5 * noise):
-        raise RefusedError(
-            f"the force varies by {waver:.1f} N, and a weight by at most {most:.1f} N; "
-            "let go of the arm, and wait until the load hangs still"
-        )
+    require_steady(wrenches, 10, "a weight", "let go of the arm, and wait until the load hangs still")
     wrench = wrenches.mean(axis=0) - less_bias * _known_bias(cell)
     if (sideways := math.hypot(*wrench[:2])) > (bound := 1.5 * _BIAS[0] + 0.1 * abs(wrench[2])):
         raise RefusedError(
@@ -156,16 +149,16 @@ def _sample(cell: ArmClient, less_bias: bool = False) -> Sample:
             "free the arm of hands, cables and contact. If nothing touches it, its reading is "
             "too far off to weigh by: give the mass"
         )
-    return Sample(Rotation.from_quat(states[-1].quat_xyzw).as_matrix(), wrench)
+    return Weighing(Rotation.from_quat(states[-1].quat_xyzw).as_matrix(), wrench)
 
 
-def _tilted_samples(cell: ArmClient, progress: Progress) -> list[Sample]:
+def _weigh_tilted(cell: ArmClient, progress: Progress) -> list[Weighing]:
     """Tilt the tool about its own point, to four sides, and back."""
     from hilctl.models import DMP
     from hilctl.models.tables import minimum_jerk
 
     interruptions = cell.ask(BeginMove())
-    start, samples = cell.pose(), [_sample(cell)]
+    start, samples = cell.pose(), [_weigh(cell)]
     t = np.linspace(0.0, 1.0, 101)
     ease = minimum_jerk(t)[:, None]
     stops = TILT * np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [-1, 0, 0], [0, -1, 0], [0, 0, 0]])
@@ -178,8 +171,10 @@ def _tilted_samples(cell: ArmClient, progress: Progress) -> list[Sample]:
         model = DMP.fit(path)
         stopped = cell.ask(BeginMove()) != interruptions  # while the arm stood still between two moves
         if (outcome := "stopped" if stopped else cell.run(model).wait()) != "finished":
-            raise RefusedError(f"the tilting was {outcome}; the payload stays as the first pose gave it")
-        samples.append(_sample(cell))
+            raise StoppedError(
+                f"the tilting was {outcome}; the payload stays as the first pose gave it", outcome
+            )
+        samples.append(_weigh(cell))
     return samples
 
 
@@ -199,4 +194,4 @@ def _check_holding(link: Link) -> None:
         with closing(link.subscribe("state")) as stream:
             states = stream.take(_SECONDS)
         if not states or states[-1].fault:
-            raise FaultError(f"the arm has stopped on a fault: {status.fault}. Then run `hilctl recover`")
+            require_no_fault(status)

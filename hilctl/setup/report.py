@@ -21,7 +21,7 @@ from .move_log import MoveLog
 from .plot import draw
 
 
-class Report(NamedTuple):
+class CommissioningReport(NamedTuple):
     measured: Commissioning
     text: str
     plot: Path
@@ -36,11 +36,11 @@ def write(
     measured: Commissioning,
     sweeps: list[MoveLog],
     moves: dict[str, MoveLog],
-) -> Report:
+) -> CommissioningReport:
     text, picture = describe(config, arm, measured), draw(arm, measured, sweeps)
     file = _archive(folder, config, arm, text, moves, {"result.json": encode(measured), "plot.png": picture})
     write_atomically(plot := file.with_suffix(".png"), picture)
-    return Report(measured, text, plot, file)
+    return CommissioningReport(measured, text, plot, file)
 
 
 def write_failure(folder: Path, config: CellConfig, arm: Arm, cause: str, moves: dict[str, MoveLog]) -> Path:

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 
 from hilctl.client import health
 from hilctl.client.run import Run
-from hilctl.errors import FaultError, HilctlError, RefusedError
+from hilctl.errors import HilctlError, RefusedError, StoppedError
 from hilctl.link import Link
 from hilctl.messages.arm import ArmState, Setpoint
 from hilctl.messages.control import BeginMove, Status
@@ -14,12 +14,12 @@ from hilctl.messages.teach import OwnModel, RunSkill
 from hilctl.models import Model
 
 from .move_log import MoveLog
-from .tare import states_for
+from .readings import require_no_fault, states_for
 
 _POLL_INTERVAL = 0.25  # s: a touch shows in the status for longer
 
 
-class Session:
+class CommissioningSession:
     """
     Attributes:
         moves: The samples of each move by its name, also of one that was cut short.
@@ -36,7 +36,11 @@ class Session:
         self.check()
         request = RunSkill([OwnModel(model.to_bytes())], RunOptions(), self._interruptions)
         with self._recording(name):
-            run = Run(self.link, self.link.ask(request))
+            try:
+                run = Run(self.link, self.link.ask(request))
+            except RefusedError:
+                self.check()  # a stop during preflight is the likeliest cause
+                raise
             self._run = run.id
             try:
                 run.wait(watch=self._watch)
@@ -45,7 +49,7 @@ class Session:
                 if health.status(self.link).run == run.id:  # another's run is not ours to stop
                     health.stop(self.link)
                 raise
-        self.check()
+            self.check()  # first, since a move that is stopped at once has too few samples
         return self.moves[name]
 
     def rest(self, seconds: float) -> list[ArmState]:
@@ -58,10 +62,11 @@ class Session:
     def check(self, status: Status | None = None) -> None:
         """Raises on a fault, a stop or a touch. By default, the status is that of now."""
         status = status or health.status(self.link)
-        if status.fault:
-            raise FaultError(f"the arm stopped on a fault: {status.fault}. Then run `hilctl recover`")
-        if status.interruptions != self._interruptions or status.run != self._run:
-            raise RefusedError("the arm was stopped, or given something else to do")
+        require_no_fault(status)
+        if status.run != self._run or status.mode in ("guide", "teleop"):
+            raise StoppedError("the arm was given something else to do", "replaced")
+        if status.interruptions != self._interruptions:
+            raise StoppedError("the arm was stopped")
         if status.yielding:
             raise RefusedError(
                 "something touched the arm. Clear the space around it; "

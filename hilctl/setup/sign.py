@@ -13,8 +13,8 @@ from hilctl.trajectory import Array
 from .fitting import inertial_gain
 from .move_log import MoveLog
 from .moves import linear_jacobian
-from .session import Session
-from .tare import states_for
+from .readings import states_for
+from .session import CommissioningSession
 
 EXTRA_MASS = 0.25  # kg: 2.5 N, a fifth of what counts as a touch
 CLEAR_GAIN = 0.5, 2.0  # a reading that shows less or more of the known force says nothing about its sign
@@ -28,7 +28,7 @@ def by_inertia(arm: Arm, rocking: MoveLog) -> float | None:
     return _judged("the force reading", *inertial_gain(arm, rocking))
 
 
-def by_payload(session: Session, arm: Arm) -> float | None:
+def by_payload(session: CommissioningSession, arm: Arm) -> float | None:
     """An arm that is told of more mass than it carries finds the difference pushing it up."""
     tool = arm.tool
     if tool.mass + EXTRA_MASS > arm.rated_load:
@@ -57,7 +57,7 @@ def by_payload(session: Session, arm: Arm) -> float | None:
     return gain
 
 
-def _restore(session: Session, arm: Arm) -> None:
+def _restore(session: CommissioningSession, arm: Arm) -> None:
     mass, (x, y, z) = arm.tool.mass, arm.tool.centre_of_mass
     request, link = SetPayload(mass, (x, y, z)), session.link
     for _ in range(_TRIES):  # it is refused while the arm gives way to a hand

@@ -1,37 +1,32 @@
 """Zeroes the force reading, unless that would hide a load or a contact."""
 
-import math
-from contextlib import closing
-
 import numpy as np
 
 from hilctl.arms.arm import GRAVITY
 from hilctl.client import health
 from hilctl.control.parameters import parameters_for
-from hilctl.errors import FaultError, RefusedError
+from hilctl.errors import RefusedError
 from hilctl.link import Link
 from hilctl.messages import Six
-from hilctl.messages.arm import ArmState, DescribeArm, TareArm
+from hilctl.messages.arm import DescribeArm, TareArm
 from hilctl.messages.control import Status
 from hilctl.trajectory import Array
 
+from .readings import WAVER, require_no_fault, require_steady, states_for
+
 _SECONDS = 1.0
-_PARTS = 5
-_WAVER = 1.0
-"""N by which the mean force of one part of that time may differ from another's, beside the noise."""
 _TARING = 0.3
 """Seconds in which a robot zeroes its sensor, and control learns the new bias."""
 
 
 def tare(link: Link) -> Six:
-    """Returns the wrench that the arm read before."""
+    """Returns the wrench that the arm read before, in N and N·m along the base's axes."""
     if not (arm := link.ask(DescribeArm())).senses_force:
         raise RefusedError(f"the {arm.name} has no force sensor to zero")
     fx, fy, fz, mx, my, mz = untouched_wrenches(link).mean(axis=0).tolist()
     link.ask(TareArm())
     link.sleep(_TARING)
-    if fault := health.status(link).fault:
-        raise FaultError(f"the arm has stopped on a fault: {fault}. Then run `hilctl recover`")
+    require_no_fault(health.status(link))
     return fx, fy, fz, mx, my, mz
 
 
@@ -48,29 +43,14 @@ def untouched_wrenches(link: Link) -> Array:
             f"{p.most_bias * p.lever:.2f} N·m; free the tool of what touches it, or set its load with "
             "`hilctl payload`"
         )
-    means = [part.mean(axis=0) for part in np.array_split(wrenches[:, :3], _PARTS)]
-    noise = np.diff(wrenches[:, :3], axis=0).std() * math.sqrt(_PARTS / 2 / len(wrenches))  # of such a mean
-    if (waver := np.ptp(means, axis=0).max()) > (most := _WAVER + 5 * noise):
-        raise RefusedError(
-            f"the force varies by {waver:.1f} N, and a bias by at most {most:.1f} N; let go of the arm"
-        )
+    require_steady(wrenches, 5, "a bias", "let go of the arm")
     return wrenches
 
 
 def require_holding(status: Status) -> None:
     """A touch is judged by the reading itself, since the user may be taring to be rid of a false one."""
-    if status.fault:
-        raise FaultError(f"the arm has stopped on a fault: {status.fault}. Then run `hilctl recover`")
+    require_no_fault(status)
     if status.mode != "hold":
         raise RefusedError(f"the arm is in {status.mode} mode, and has to hold; run `hilctl stop` first")
-    if status.grasping or status.gripper_busy or status.load * GRAVITY > _WAVER:
+    if status.grasping or status.gripper_busy or status.load * GRAVITY > WAVER:
         raise RefusedError("the gripper holds something, or is moving; let it put that down first")
-
-
-def states_for(link: Link, seconds: float) -> list[ArmState]:
-    with closing(link.subscribe("state")) as stream:
-        link.sleep(seconds)
-        states: list[ArmState] = stream.take()
-    if len(states) < 4 * _PARTS:
-        raise RefusedError(f"only {len(states)} states came from the arm in {seconds:g} s; try again")
-    return states

@@ -22,7 +22,7 @@ from hilctl.messages.trackers import DescribeTracker
 
 from .child import Barrier
 from .members import Member, Reaper, end
-from .others import LOST, Others
+from .others import LOST, OtherMachines
 from .reaper import GRACE
 from .roles import Role
 
@@ -49,7 +49,7 @@ class Supervisor:
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 signal.signal(number, self._leave)
         self._guard = Reaper()
-        self._others = Others(self._config, self._machine, self._bus)
+        self._others = OtherMachines(self._config, self._machine, self._bus)
         try:
             self._say(f"Starting {', '.join(self._roles)}.")
             self._start(list(self._roles))

@@ -31,7 +31,7 @@ class Barrier(NamedTuple):
         os.close(self.read)
 
 
-class Orders(msgspec.Struct):
+class ChildConfig(msgspec.Struct):
     config: CellConfig
     role: Role
     supervisor: int
@@ -41,23 +41,23 @@ class Orders(msgspec.Struct):
 
 
 def main(name: str) -> int:
-    orders = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Orders)
+    arguments = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=ChildConfig)
     signal.signal(signal.SIGTERM, _leave)
     end_with_parent(signal.SIGTERM)
-    if os.getppid() != orders.supervisor:
+    if os.getppid() != arguments.supervisor:
         return 1
     faulthandler.enable()
     logging.basicConfig(format=f"{name}: %(message)s")
     try:
         with Bus() as bus:
-            module = import_module(orders.role.module)
+            module = import_module(arguments.role.module)
             if hasattr(module, "warm_up"):
-                module.warm_up(orders.config)
-            if orders.barrier:  # so that nothing is left to compile when the driver takes the arm
-                orders.barrier.arrive_and_wait()
-            for needed in orders.role.needs:
+                module.warm_up(arguments.config)
+            if arguments.barrier:  # so that nothing is left to compile when the driver takes the arm
+                arguments.barrier.arrive_and_wait()
+            for needed in arguments.role.needs:
                 _await_answer(bus, needed)
-            module.serve(orders.config, bus, name)
+            module.serve(arguments.config, bus, name)
     except HilctlError as error:
         reason = str(error)
     except Exception as error:
@@ -65,7 +65,7 @@ def main(name: str) -> int:
         reason = repr(error)
     else:
         return 0
-    os.write(orders.report, reason.encode(errors="replace"))
+    os.write(arguments.report, reason.encode(errors="replace"))
     return 1
 
 

@@ -18,7 +18,7 @@ from hilctl.messages import Ping
 from hilctl.messages.supervisor import Process
 
 from . import reaper
-from .child import Barrier, Orders
+from .child import Barrier, ChildConfig
 from .roles import Role
 
 ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -52,13 +52,13 @@ class Member:
         self._cause: str | None = None
         self._ended = threading.Event()
         self._report = tempfile.TemporaryFile(dir=bus.folder)  # noqa: SIM115
-        with tempfile.TemporaryFile(dir=bus.folder) as orders:
+        with tempfile.TemporaryFile(dir=bus.folder) as arguments:
             report = self._report.fileno()
-            orders.write(msgspec.msgpack.encode(Orders(config, role, os.getpid(), report, barrier)))
-            orders.seek(0)
+            arguments.write(msgspec.msgpack.encode(ChildConfig(config, role, os.getpid(), report, barrier)))
+            arguments.seek(0)
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-u", "-m", "hilctl.supervisor.child", name],
-                stdin=orders,
+                stdin=arguments,
                 pass_fds=[report, *(barrier or ())],
                 env=os.environ | ONE_THREAD | {"HILCTL_HOME": str(bus.home)},
                 start_new_session=True,  # Ctrl-C reaches the supervisor alone, which stops the arm first

@@ -14,7 +14,7 @@ from .roles import roles
 LOST = ("dead", "frozen")
 
 
-class Others:
+class OtherMachines:
     def __init__(self, config: CellConfig, machine: str | None, bus: Bus) -> None:
         self._config, self._bus = config, bus
         # The arm's machine comes first: the others' processes wait for the arm when they start.

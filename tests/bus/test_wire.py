@@ -80,7 +80,7 @@ def test_any_answer_is_a_reply_or_an_error(kind, body):
 
 @given(st.text() | st.sampled_from(["__doc__", "__class__", "__builtins__"]))
 def test_an_error_of_unknown_class_is_a_plain_one(name):
-    assert isinstance(wire.Failure(name, "why").exception(), HilctlError)
+    assert isinstance(wire.ErrorReply(name, "why").exception(), HilctlError)
 
 
 @given(st.data())

@@ -256,8 +256,8 @@ def test_the_hand_grasps_and_a_grip_replaces_another_while_the_loop_goes_on(loop
 
 
 def test_fingers_that_hang_and_ignore_the_stop_are_a_fault_until_they_are_free(loop, robot, monkeypatch):
-    monkeypatch.setattr("hilctl.drivers.franka.hand._OVERDUE", -0.75)  # a stroke takes 0.8 s
-    monkeypatch.setattr("hilctl.drivers.franka.hand._TIMEOUT", 0.05)
+    monkeypatch.setattr("hilctl.drivers.franka.gripper._OVERDUE", -0.75)  # a stroke takes 0.8 s
+    monkeypatch.setattr("hilctl.drivers.franka.gripper._TIMEOUT", 0.05)
     robot.jam_hand(True)
     assert "fingers are blocked" in loop.until(lambda state: state.fault, grip=Grip(1, 0.05)).fault
     with pytest.raises(DeviceError, match="fingers are blocked"):

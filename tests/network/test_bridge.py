@@ -25,7 +25,7 @@ from hilctl.messages.packing import pack, unpack
 from hilctl.messages.trackers import Poses
 from hilctl.network import keys
 from hilctl.network.bridge import HubBridge, SpokeBridge
-from hilctl.network.clock import PROBES, Clock
+from hilctl.network.clock import PROBES, ClockOffset
 from hilctl.network.packets import Batch
 
 
@@ -102,7 +102,7 @@ def test_arrays_progress_and_errors_cross(rig):
     table, lines = np.arange(1e6), []
     leg = Segment(stage="motion", state=b"", table=pack(table), retimed=pack([]))
     rig.buses["desk"].ask(Execute(run=1, name="x", segments=[leg], interruptions=0, after=0, q=[]))
-    assert np.array_equal(unpack(rig.control.done[0].legs[0].table), table)
+    assert np.array_equal(unpack(rig.control.done[0].segments[0].table), table)
     with pytest.raises(PreflightError) as caught:
         rig.buses["desk"].ask(Teleoperate(), lines.append)
     assert (lines, caught.value.position) == (["looking"], (1, 2, 3))
@@ -196,14 +196,14 @@ delays = st.floats(0.0001, 0.3)
 
 @given(st.floats(-1e7, 1e7), st.lists(st.tuples(delays, delays), min_size=PROBES, max_size=PROBES))
 def test_the_clock_is_right_to_half_the_quickest_round_trip(offset, trips):
-    clock = Clock()
+    clock = ClockOffset()
     for now, (out, back) in enumerate(trips):
         clock.observe(now, now + out + offset, now + out + back)
     assert abs(clock.offset - offset) <= min(map(sum, trips)) / 2 + 1e-6
 
 
 def test_the_clock_follows_drift_without_reordering_stamps():
-    clock, random, offsets = Clock(), np.random.default_rng(0), []
+    clock, random, offsets = ClockOffset(), np.random.default_rng(0), []
     for now in np.arange(0, 600, 0.1):
         out, back = 0.002 + random.exponential(0.003, 2)
         clock.observe(now, (now + out) * (1 + 100e-6), now + out + back)

@@ -4,6 +4,7 @@ import io
 import json
 import math
 import shutil
+from contextlib import nullcontext
 from zipfile import ZipFile
 
 import numpy as np
@@ -13,12 +14,21 @@ from msgspec.structs import replace
 
 from hilctl.arms.tuning import difference, tuned
 from hilctl.cellfile import load_cell
+from hilctl.cli import main
 from hilctl.config import Box
 from hilctl.control.output import FRICTION_SHARE
 from hilctl.drivers.sim import simulate
-from hilctl.errors import ConfirmationError, DeviceError, InputError, PreflightError, RefusedError
+from hilctl.errors import (
+    ConfirmationError,
+    DeviceError,
+    InputError,
+    PreflightError,
+    RefusedError,
+    StoppedError,
+)
 from hilctl.files import commissionings
 from hilctl.messages.control import Tune
+from hilctl.messages.teach import RunSkill
 from hilctl.setup import doctor, fitting, moves, report, sign
 from hilctl.setup.move_log import MoveLog
 
@@ -213,14 +223,38 @@ def test_a_contact_ends_it(monkeypatch):
 @pytest.mark.parametrize(("kind", "when"), [("franka", "sign"), ("ur", "joint 1")])
 def test_a_stop_between_two_moves_ends_it(kind, when):
     with simulate(kind) as cell:
-        ends(cell, RefusedError, "was stopped", progress=lambda step: when in step and cell.stop())
+        ends(cell, StoppedError, "was stopped", progress=lambda step: when in step and cell.stop())
+
+
+@pytest.mark.parametrize("command", [["commission", "--yes"], ["payload", "--tilt"]], ids=" ".join)
+def test_a_stopped_command_exits_like_any_stopped_move(command, monkeypatch):
+    with simulate("franka") as cell:
+        monkeypatch.setattr(f"hilctl.cli.{command[0]}.connect", lambda: nullcontext(cell))
+        monkeypatch.setattr(f"hilctl.cli.{command[0]}.treat_signals_as_ctrl_c", lambda: None)
+        spoil(cell, lambda *_: cell.status().mode == "run" and cell.stop(wait=False))
+        with pytest.raises(SystemExit) as ending:
+            main(command)
+    assert ending.value.code == 3
+
+
+def test_a_stop_while_a_move_is_checked_is_a_stop_too(monkeypatch):
+    with simulate("ur") as cell:
+        ask = cell.link.ask
+
+        def stopping_first(request, *progress):
+            if isinstance(request, RunSkill):
+                cell.stop()
+            return ask(request, *progress)
+
+        monkeypatch.setattr(cell.link, "ask", stopping_first)
+        ends(cell, StoppedError, "was stopped")
 
 
 def test_a_stop_while_the_payload_is_changed_puts_it_back():
     with simulate("franka") as cell:
         mass = cell.arm().tool.mass
         spoil(cell, lambda *_: cell.arm().tool.mass > mass and cell.stop(wait=False))
-        ends(cell, RefusedError, "was stopped")
+        ends(cell, StoppedError, "was stopped")
 
 
 def test_a_robot_whose_clock_runs_slow_has_no_delay_measured(franka):

@@ -9,7 +9,7 @@ from hilctl.config import Tool
 from hilctl.drivers.sim import simulate
 from hilctl.errors import FaultError, InputError, RefusedError
 from hilctl.messages.arm import HaltArm
-from hilctl.setup.payload import TILT, Sample, fit, payload
+from hilctl.setup.payload import TILT, Weighing, fit, payload
 
 
 @pytest.fixture(params=["fr3", "ur5e"])
@@ -74,7 +74,7 @@ def test_several_poses_tell_a_sensors_bias_from_weight():
     tilts = Rotation.from_rotvec(TILT * np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [-1, 0, 0], [0, -1, 0]]))
     weight = [0, 0, -mass * GRAVITY]
     samples = [
-        Sample(R, (np.array([weight, np.cross(R @ lever, weight)]) + bias @ R.T).ravel())
+        Weighing(R, (np.array([weight, np.cross(R @ lever, weight)]) + bias @ R.T).ravel())
         for R in (tilts * Rotation.from_euler("x", np.pi)).as_matrix()
     ]
     assert abs(fit(tool, samples[:1])[0] - 1.5) > 0.2

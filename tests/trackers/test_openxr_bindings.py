@@ -4,7 +4,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from hilctl.drivers.trackers.openxr_session import HANDS, ROLES, Session
+from hilctl.drivers.trackers.openxr_session import CONTROLLERS, ROLES, OpenXRSession
 from hilctl.errors import DeviceError
 
 xr = pytest.importorskip("xr")
@@ -32,14 +32,14 @@ def bound_places(monkeypatch, rejected):
     monkeypatch.setattr(xr, "create_action", lambda *_: xr.Action())
     monkeypatch.setattr(xr, "string_to_path", string_to_path)
     monkeypatch.setattr(xr, "suggest_interaction_profile_bindings", suggest)
-    Session(xr, None, HANDS | ROLES)
+    OpenXRSession(xr, None, CONTROLLERS | ROLES)
     return bound
 
 
 def test_a_rejected_role_costs_only_that_role(monkeypatch):
     bound = bound_places(monkeypatch, "handheld_object")
     assert bound["htc/vive_tracker_htcx"] == set(ROLES) - {"handheld_object"}
-    assert bound["valve/index_controller"] == set(HANDS)
+    assert bound["valve/index_controller"] == set(CONTROLLERS)
 
 
 def test_a_rejected_profile_costs_only_that_profile(monkeypatch):

@@ -16,7 +16,7 @@ from hilctl.errors import HilctlError, InputError
 
 from .. import dashboard, grippers, primary
 from .peer import Peer
-from .robot import Robot
+from .robot import EmulatedRobot
 from .rtde import RTDEPeer
 from .services import DashboardPeer, PrimaryPeer, RobotiqPeer, ScriptPeer
 
@@ -33,7 +33,7 @@ MODELS = {model: 125 if model in CB3 else 500 for model in shipped_arms() if mod
 
 
 class Network:
-    def __init__(self, address: ipaddress.IPv4Address, robot: Robot) -> None:
+    def __init__(self, address: ipaddress.IPv4Address, robot: EmulatedRobot) -> None:
         self._robot, self._peers = robot, list[Peer]()
         self._selector = selectors.DefaultSelector()
         commands = dashboard.PORT if robot.version[0] < 10 else EVENTS_PORT
@@ -72,7 +72,7 @@ def emulate(arguments: argparse.Namespace) -> None:
     options["realism"] = "ideal"  # the emulator has the errors of its own sensor
     arm = ArmConfig(driver="sim", model=arguments.model, options=options)
     newer = (10, 10) if arguments.polyscope_x else (5, 15)
-    robot = Robot(
+    robot = EmulatedRobot(
         CellConfig(rate=MODELS[arguments.model], arm=arm), (3, 15) if arguments.model in CB3 else newer
     )
     network = Network(arguments.address, robot)

@@ -9,7 +9,7 @@ USUAL_ERROR = 50
 """Parts per million, as between two ordinary crystals."""
 
 
-class Clock:
+class ControllerClock:
     def __init__(self, rate: int) -> None:
         self._rate = rate
         self.slips = deque[tuple[float, int, bool]](maxlen=100_000)

@@ -3,11 +3,11 @@
 import socket
 from contextlib import suppress
 
-from .robot import Robot
+from .robot import EmulatedRobot
 
 
 class Peer:
-    def __init__(self, link: socket.socket, robot: Robot, peers: list["Peer"]) -> None:
+    def __init__(self, link: socket.socket, robot: EmulatedRobot, peers: list["Peer"]) -> None:
         self.link, self.robot, self.peers = link, robot, peers
         self._received, self._unsent = bytearray(), bytearray()
         self.cut = False

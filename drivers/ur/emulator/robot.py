@@ -16,7 +16,7 @@ from hilctl.trajectory import Array
 from ...interface import Command
 from ...sim.driver import SimDriver
 from ..conditions import PLAYING, PROTECTIVE_STOP, RUNNING, STOPPED
-from .clock import Clock
+from .clock import ControllerClock
 from .sensor import Sensor
 
 NORMAL, SAFEGUARD_STOP, EMERGENCY_STOP = 1, 5, 7
@@ -31,13 +31,13 @@ UNLOCK_AFTER = 0.5
 _SAFETY_BITS = {NORMAL: 1, PROTECTIVE_STOP: 1 << 2, SAFEGUARD_STOP: 1 << 4, EMERGENCY_STOP: 3 << 6}
 
 
-class Robot:
+class EmulatedRobot:
     """It does not interpret URScript: any script that arrives is taken to be ur-rtde's."""
 
     def __init__(self, config: CellConfig, version: tuple[int, int]) -> None:
         self.sim = SimDriver(config)
         self.sim.arm = replace(self.sim.arm, senses_force=True)  # a CB3 estimates it
-        self.clock, self.sensor = Clock(config.rate), Sensor()
+        self.clock, self.sensor = ControllerClock(config.rate), Sensor()
         self.period = 1 / config.rate
         self.version = (*version, 0, 0)
         self.dh = miscalibrated(self.sim.arm)
@@ -190,6 +190,7 @@ def miscalibrated(arm: Arm) -> Array:
 
 
 def flange_pose(dh: Array, q: list[float]) -> Array:
+    """T_base_flange = ∏ Rz(q + θ)·Tz(d)·Tx(a)·Rx(α), where `dh` has rows of θ, a, d and α."""
     T = np.eye(4)
     for angle, (theta, a, d, alpha) in zip(q, dh.T.tolist(), strict=True):
         c, s, ca, sa = math.cos(angle + theta), math.sin(angle + theta), math.cos(alpha), math.sin(alpha)

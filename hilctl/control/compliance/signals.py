@@ -16,6 +16,7 @@ PARTS = ((FORCE, MOMENT), (MOMENT, JOINTS), (JOINTS, SIGNAL))
 
 @kernel
 def length(signal: Array, start: int, end: int) -> float:
+    """‖signal[start:end]‖."""
     total = 0.0
     for k in range(start, end):
         total += signal[k] * signal[k]
@@ -24,6 +25,7 @@ def length(signal: Array, start: int, end: int) -> float:
 
 @kernel
 def apart(a: Array, b: Array, start: int, end: int) -> float:
+    """‖a[start:end] − b[start:end]‖."""
     total = 0.0
     for k in range(start, end):
         total += (a[k] - b[k]) ** 2

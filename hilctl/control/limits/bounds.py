@@ -58,6 +58,7 @@ _NAMES = {
 
 
 def name_of(label: int) -> str | None:
+    """A limit in words, or None for 0. A label is a `Limit` plus the index of its joint or box."""
     index = label % 100
     return _NAMES[Limit(label - index)].format(index + 1) if label else None
 
@@ -93,6 +94,7 @@ LIMITS = layout(
 
 
 def set_limits(record: Record, arm: Arm, limits: Limits) -> None:
+    """Fill a `LIMITS` record from the maker's limits and the cell's, less the shares kept in reserve."""
     for i, joint in enumerate(arm.joints):
         record["lower"][i], record["upper"][i] = joint.lower, joint.upper
         record["velocity"][i] = joint.velocity * limits.joint_speed

@@ -35,6 +35,10 @@ def keep_row(reference: Record, bound: float, label: int, dt: float) -> None:
 
 @kernel
 def add_clearances(reference: Record, dt: float) -> None:
+    """Add to the QP a row for each surface near enough to bound the arm's speed in this step of `dt` s.
+
+    At the fastest speed v of any point, near is within v² / (2·DECELERATION) + v / CLOSING_RATE + MARGIN.
+    """
     limits, chain = reference.limits, reference.chain
     fastest = 0.0  # no point of the arm can move faster in this step
     for i in range(chain.joints):

@@ -10,7 +10,7 @@ from cells import until
 from devices import loopback
 from franka_rig import PYTHON
 
-from hilctl.drivers.franka.hand import FrankaHand
+from hilctl.drivers.franka.gripper import FrankaGripper
 from hilctl.messages.arm import Grip
 
 pytestmark = pytest.mark.franka
@@ -27,7 +27,7 @@ def franka_hand(stops, object_width, speed):
     command = [PYTHON, SERVER, host := loopback(), stops, str(object_width)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
         assert server.stdout.readline() == "ready\n"
-        with closing(FrankaHand(host, speed)) as hand:
+        with closing(FrankaGripper(host, speed)) as hand:
             yield hand
             assert hand.fault is None
         hand.heard = server.communicate()[0].count("stop")

@@ -25,7 +25,9 @@ _OVERDUE = 1.0
 """Seconds beyond a full stroke after which the fingers are told to stop: `move` hangs on an object."""
 
 
-class FrankaHand:
+class FrankaGripper:
+    """Widths are in m, and speeds in m/s."""
+
     def __init__(self, host: str, speed: float, done: int = 0) -> None:
         self._franky, self._host, self._speed = load_franky(), host, speed
         self.width = self.max_width = 0.0
@@ -33,7 +35,7 @@ class FrankaHand:
         self.done = done
         """The last grip that has finished, and whose result `width` and `grasping` show."""
         self.fault: str | None = None
-        self._gripper: Any = None
+        self._device: Any = None
         self._grips: SimpleQueue[Grip | None] = SimpleQueue()
         self._latest: Grip | None = None
         self._cancelled: Grip | None = None
@@ -45,19 +47,19 @@ class FrankaHand:
         """A grasp is in force, on an object or on nothing."""
         self._finished, self._closing = done, False
         self._ready, self._stopping = threading.Event(), threading.Lock()
-        self._watcher = threads.start(self._watch, "franka-hand-state", realtime.PRIORITY)
+        self._watcher = threads.start(self._watch, "franka-width", realtime.PRIORITY)
         if not self._ready.wait(_TIMEOUT) or self.fault:
             self._closing = True
             threads.finish(self._watcher, 0.0)
-            raise DeviceError(self.fault or f"the hand at {host} gave no answer in {_TIMEOUT:g} s")
-        self._mover = threads.start(self._move, "franka-hand", realtime.PRIORITY)
+            raise DeviceError(self.fault or f"the gripper at {host} gave no answer in {_TIMEOUT:g} s")
+        self._mover = threads.start(self._move, "franka-gripper", realtime.PRIORITY)
 
     @property
     def blockage(self) -> str | None:
-        """The hand often ignores a stop, and then obeys nothing until its fingers arrive."""
+        """The gripper often ignores a stop, and then obeys nothing until its fingers arrive."""
         if time.monotonic() < self._given_up_at:
             return None
-        return "the hand's fingers are blocked on their way to a width. Free them; to grasp, use `close`"
+        return "the gripper's fingers are blocked on their way to a width. Free them; to grasp, use `close`"
 
     def grip(self, grip: Grip) -> None:
         self._latest = grip
@@ -72,14 +74,14 @@ class FrankaHand:
         self._grips.put(None)
         threads.finish(self._watcher, 1.2)
         threads.finish(self._mover, 0.2)
-        self._gripper = None
+        self._device = None
 
     def _watch(self) -> None:
         _share_core()
         try:
-            self._gripper = self._franky.Gripper(self._host)
+            self._device = self._franky.Gripper(self._host)
             while not self._closing:
-                finished, state = self._finished, self._gripper.state
+                finished, state = self._finished, self._device.state
                 travelling = state.width < self.width - _TWITCH * self._speed and not state.is_grasped
                 self.width, self.max_width, self._clamped = state.width, state.max_width, state.is_grasped
                 self.grasping, self.done = state.is_grasped and state.width > _EMPTY, finished
@@ -99,7 +101,7 @@ class FrankaHand:
             if deadline and (cancelled or time.monotonic() > deadline or not self._grips.empty()):
                 self._deadline = None
                 with suppress(self._franky.CommandException):
-                    self._gripper.stop()
+                    self._device.stop()
 
     def _move(self) -> None:
         _share_core()
@@ -126,11 +128,11 @@ class FrankaHand:
             self._deadline = time.monotonic() + self.max_width / self._speed + _OVERDUE
             self._given_up_at = self._deadline + _TIMEOUT
         if grip.force <= 0:
-            self._gripper.move(min(grip.width, self.max_width), self._speed)
+            self._device.move(min(grip.width, self.max_width), self._speed)
         elif self._grasp(grip.force):
             with self._stopping:
                 stopped, self._deadline = self._deadline is None, None
-            # The hand often obeys a stop only once it has grasped, and then takes the force off.
+            # The gripper often obeys a stop only once it has grasped, and then takes the force off.
             if stopped and self._grips.empty() and not self._still_clamped():
                 self._grasp(grip.force)
 
@@ -141,15 +143,15 @@ class FrankaHand:
         return self._clamped
 
     def _grasp(self, force: float) -> bool:
-        # The hand lets go again unless it ends within these tolerances, and the width is unknown.
-        return bool(self._gripper.grasp(0.0, self._speed, min(force, MAX_GRIP_FORCE), 1.0, 1.0))
+        # The gripper lets go again unless it ends within these tolerances, and the width is unknown.
+        return bool(self._device.grasp(0.0, self._speed, min(force, MAX_GRIP_FORCE), 1.0, 1.0))
 
     def _fail(self, error: Exception) -> None:
         if isinstance(error, self._franky.CommandException):
             reason = "it refused a command. Initialise it in Desk, under Settings, End Effector"
         else:
             reason = explain(error, self._host)
-        self.fault = self.fault or f"the hand failed: {reason}"
+        self.fault = self.fault or f"the gripper failed: {reason}"
         self._ready.set()
 
 
@@ -161,17 +163,17 @@ def _share_core() -> None:
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
 
-def find_hand(host: str, speed: float, wanted: bool | None, done: int = 0) -> FrankaHand | None:
+def find_gripper(host: str, speed: float, wanted: bool | None, done: int = 0) -> FrankaGripper | None:
     """`wanted` is None where the cell file does not say whether there is one."""
     if wanted is False:
         return None
     try:
-        hand = FrankaHand(host, speed, done)
+        gripper = FrankaGripper(host, speed, done)
     except DeviceError as error:
         if wanted is None:
             return None
         raise DeviceError(f"{error}. If there is no Franka Hand, set arm.options.gripper = false") from None
-    if hand.max_width < _EMPTY:
-        hand.close()
-        raise DeviceError("the hand does not know its stroke. Initialise it in Desk, under End Effector")
-    return hand
+    if gripper.max_width < _EMPTY:
+        gripper.close()
+        raise DeviceError("the gripper does not know its stroke. Initialise it in Desk, under End Effector")
+    return gripper
