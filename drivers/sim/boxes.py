@@ -8,17 +8,21 @@ from hilctl.arms.chain import chain_of
 from hilctl.messages.sim import AddBox
 from hilctl.trajectory import Array
 
+from .mechanisms import add_joint, is_handle
+from .shapes import add_geoms
+
 FINGER_LENGTH, FINGER_RADIUS = 0.06, 0.005
 DAMPING_TIME, MOST_DAMPING = 0.005, 100.0
 """A box damps with its stiffness times that time, up to that many N·s/m."""
 ARM_FRICTION, BOX_FRICTION = 0.3, 0.6
+STIFFEST_GRASP = 200e3  # N/m
 _FIRM = (0.008, 1.0)
 """MuJoCo's time constant and damping ratio for a grasp, and for a loose box on the table or on another."""
 _LOOSE, _FINGERS = 1, 2  # bits of MuJoCo's contype
 
 
 def add_boxes(spec: mujoco.MjSpec, arm: Arm, table: float, boxes: list[AddBox]) -> None:
-    """Box i is the body and the geom `box{i}`. A loose one also has that joint, and the weld `grasp{i}`."""
+    """Box i is the body `box{i}`. One that can move also has that joint, and the weld `grasp{i}`."""
     spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_MIDPHASE  # it would not see the fingers move
     spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
     spec.default.geom.solref, spec.default.geom.friction = _FIRM, (BOX_FRICTION, 0.005, 0.0001)
@@ -27,13 +31,18 @@ def add_boxes(spec: mujoco.MjSpec, arm: Arm, table: float, boxes: list[AddBox]) 
         type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1), pos=(0, 0, table), conaffinity=_LOOSE
     )
     meet_fixed, meet_loose = _add_arm(spec, arm)
+    loose = [f"box{i}" for i, box in enumerate(boxes) if box.mass is not None and not is_handle(box)]
     for i, box in enumerate(boxes):
         x, y, z, qx, qy, qz, qw = box.pose
         body = spec.worldbody.add_body(name=f"box{i}", pos=(x, y, z), quat=(qw, qx, qy, qz))
-        geom = body.add_geom(name=f"box{i}", type=mujoco.mjtGeom.mjGEOM_BOX, size=np.divide(box.size, 2))
+        geoms = add_geoms(spec, body, box)
         if box.mass is not None:
-            body.add_freejoint(name=f"box{i}")
-            geom.mass, geom.contype, geom.conaffinity = box.mass, _LOOSE, _LOOSE | _FINGERS
+            geoms[0].mass, geoms[0].conaffinity = box.mass, _FINGERS
+            if is_handle(box):
+                add_joint(body, box)
+            else:
+                body.add_freejoint(name=f"box{i}")
+                geoms[0].contype, geoms[0].conaffinity = _LOOSE, _LOOSE | _FINGERS
             spec.add_equality(
                 name=f"grasp{i}",
                 type=mujoco.mjtEq.mjEQ_WELD,
@@ -43,14 +52,12 @@ def add_boxes(spec: mujoco.MjSpec, arm: Arm, table: float, boxes: list[AddBox]) 
                 active=False,
                 solref=_FIRM,
             )
-        for shape in meet_fixed if box.mass is None else meet_loose:
-            spec.add_pair(geomname1=shape, geomname2=f"box{i}", friction=[ARM_FRICTION] * 2 + [0.0] * 3)
-        for j, other in enumerate(boxes):
-            if box.mass is None and other.mass is not None:
-                friction = [BOX_FRICTION] * 2 + [0.0] * 3
-                spec.add_pair(
-                    geomname1=f"box{j}", geomname2=f"box{i}", friction=friction, solreffriction=_FIRM
-                )
+        for geom in geoms:
+            for shape in meet_fixed if box.mass is None else meet_loose:
+                spec.add_pair(geomname1=shape, geomname2=geom.name, friction=[ARM_FRICTION] * 2 + [0.0] * 3)
+            for other in loose if box.mass is None else []:
+                friction = [ARM_FRICTION if box.hole else BOX_FRICTION] * 2 + [0.0] * 3
+                spec.add_pair(geomname1=other, geomname2=geom.name, friction=friction, solreffriction=_FIRM)
 
 
 def set_stiffness(model: mujoco.MjModel, boxes: list[AddBox]) -> None:
@@ -60,21 +67,27 @@ def set_stiffness(model: mujoco.MjModel, boxes: list[AddBox]) -> None:
     where A is the inverse mass of the two bodies. The values here make that a spring and damper,
     integrated implicitly, which is stable however stiff it is.
     """
-    dt, geoms = model.opt.timestep, np.c_[model.pair_geom1, model.pair_geom2]
-    # The boxes are the last geoms. A fixed box's stiffness goes before a loose one's.
-    rank, stiffness = np.zeros((2, model.ngeom))
-    first = model.ngeom - len(boxes)
+    dt, bodies = model.opt.timestep, model.geom_bodyid[np.c_[model.pair_geom1, model.pair_geom2]]
+    # The boxes are the last bodies. A fixed box's stiffness goes before a loose one's.
+    rank, stiffness = np.zeros((2, model.nbody))
+    first = model.nbody - len(boxes)
     rank[first:], stiffness[first:] = (
         [1 + (box.mass is None) for box in boxes],
         [box.stiffness for box in boxes],
     )
-    spring = stiffness[geoms[np.arange(len(geoms)), rank[geoms].argmax(axis=1)]]
+    spring = stiffness[bodies[np.arange(len(bodies)), rank[bodies].argmax(axis=1)]]
     damper = np.minimum(DAMPING_TIME * spring, MOST_DAMPING) + spring * dt
-    ratio = damper * dt * model.body_invweight0[model.geom_bodyid[geoms], 0].sum(axis=1)
+    ratio = damper * dt * model.body_invweight0[bodies, 0].sum(axis=1)
     d = np.clip(ratio / (1 + ratio), mujoco.mjMINIMP, mujoco.mjMAXIMP)
     mass = d / (1 - d) * damper * dt / ratio
     model.pair_solimp[:, 0] = model.pair_solimp[:, 1] = d
     model.pair_solref[:] = -np.c_[spring * d / mass, damper * d / mass]
+    for i, box in enumerate(boxes):
+        if is_handle(box):  # the grasp is all that gives between the arm and the mechanism
+            weld, softness = model.equality(f"grasp{i}"), 0.1
+            weight = softness * model.body_invweight0[[first - 1, first + i], 0].sum()
+            weld.solimp[:2] = 1 - softness
+            weld.solref[:] = -min(box.stiffness, STIFFEST_GRASP) * weight, -MOST_DAMPING * weight
 
 
 def place_fingers(model: mujoco.MjModel, width: float, solid: bool) -> None:

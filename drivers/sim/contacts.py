@@ -1,5 +1,6 @@
 """Reads the forces between the arm and the scene's boxes out of MuJoCo."""
 
+import mujoco
 import numpy as np
 
 from hilctl.geometry.lie import add, cross, norm, rotate, scale, store, subtract, vector_at
@@ -11,6 +12,7 @@ from .plant import Plant
 
 FORCE, PEAK = 0, 3
 """The columns of a box's row: the force that it exerts on the arm, and its greatest size so far."""
+_DAMPING = 1e-9 * np.eye(6)
 
 
 class Contacts:
@@ -27,14 +29,39 @@ class Contacts:
     def add_to_plant(self, held: int) -> None:
         """Add the last step's forces. `held` is the index of the box in the fingers, or −1."""
         data, pose, constraint = self._plant.data, self._nothing, self._nothing
-        if held >= 0:
-            joint = data.joint(f"box{held}")
+        joint = data.joint(f"box{held}") if held >= 0 else None
+        handle = joint is not None and len(joint.qpos) == 1
+        if joint is not None and not handle:
             pose, constraint = joint.qpos, joint.qfrc_constraint
         contact = data.contact
         rows = np.concatenate(
             [self._body[contact.geom], contact.efc_address[:, None], contact.pos, contact.frame], axis=1
         )
-        _add(self._plant.box, rows, data.efc_force, self._first, self.boxes, held, pose, constraint)
+        loose = -1 if handle else held
+        _add(self._plant.box, rows, data.efc_force, self._first, self.boxes, loose, pose, constraint)
+        if handle:
+            _add_grasp(self._plant.box, self._grasp_wrench(), self.boxes[held])
+
+    def _grasp_wrench(self) -> Array:
+        """What a held handle exerts on the tool, from the joint torques of the only active equality."""
+        plant, joints = self._plant, len(self._plant.q)
+        forces, torques = plant.data.efc_force.copy(), np.zeros(plant.model.nv)
+        forces[plant.data.ne :] = 0.0
+        mujoco.mj_mulJacTVec(plant.model, plant.data, torques, forces)
+        J = plant.box[0]["chain"]["jacobian"][:joints].T
+        return np.asarray(np.linalg.solve(J @ J.T + _DAMPING, J @ torques[:joints]))
+
+
+def warm_up(plant: Plant) -> None:
+    _add_grasp(plant.box.copy(), np.zeros(6), np.zeros(PEAK + 1))
+
+
+@kernel
+def _add_grasp(box: Boxed, wrench: Array, row: Array) -> None:
+    chain, force = box[0].chain, vector_at(wrench, 0)
+    exert(box[0].external, chain, chain.joints, vector_at(chain.tool, 0), force, vector_at(wrench, 3))
+    store(row, FORCE, add(vector_at(row, FORCE), force))
+    row[PEAK] = max(row[PEAK], norm(vector_at(row, FORCE)))
 
 
 @kernel

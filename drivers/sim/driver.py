@@ -5,17 +5,18 @@ from collections import deque
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from hilctl.arms.tables import check_joints, load_arm, with_payload
 from hilctl.config import SCENE, CellConfig
-from hilctl.errors import InputError, RefusedError
+from hilctl.errors import ConfigError, InputError, RefusedError
 from hilctl.link import Progress, silent
 from hilctl.messages import Request, Triple, sim
 from hilctl.messages.arm import ArmState, Grip
 from hilctl.messages.trackers import Poses
 
 from ..interface import Command, Finding, Reading, read_options
+from . import contacts
 from .gripper import Gripper
 from .options import SimOptions
 from .person import Person
@@ -66,6 +67,11 @@ class SimDriver:
             periods = max(periods + round(flaws.delay / self._period), 1)
         rest = [0.0] * len(start)
         self._under_way = deque([Command(start, rest, rest)] * periods, maxlen=periods)
+        for name, thing in options.scene.items():
+            try:
+                self._change_scene(sim.AddBox(name, *astuple(thing)))
+            except (InputError, RefusedError) as error:
+                raise ConfigError(f"arm.options.scene.{name}: {error}") from None
 
     def read(self, now: float) -> Reading:
         plant, person, gripper = self.plant, self._person, self._gripper
@@ -160,10 +166,12 @@ class SimDriver:
 
     @staticmethod
     def warm_up(config: CellConfig) -> None:
-        driver = SimDriver(config)
+        bare = replace(config.arm, options=config.arm.options | {"scene": {}})
+        driver = SimDriver(replace(config, arm=bare))
         driver.handle(sim.AddBox("box", (0.1, 0.1, 0.1), [50.0, 50.0, 100.0], 1.0))
         driver.handle(sim.MoveHand())
         driver.read(0.0)
+        contacts.warm_up(driver.plant)
 
     @staticmethod
     def diagnose(config: CellConfig) -> list[Finding]:

@@ -2,13 +2,29 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from hilctl.config import Angle, Section
+from hilctl.messages import Triple
+from hilctl.messages.sim import BOX_STIFFNESS, Shape
 
 Level = Literal["ideal", "typical", "poor"]
 Share = Annotated[float, Meta(ge=0, le=10)]
 Mass = Annotated[float, Meta(ge=0, le=50)]
+
+
+class Thing(Section):
+    """The arguments of `cell.scene.add`."""
+
+    size: Triple
+    at: list[float]
+    mass: float | None = None
+    stiffness: float = BOX_STIFFNESS
+    shape: Shape = "box"
+    hole: float | None = None
+    slide: Triple | None = None
+    hinge: Triple | None = None
+    resistance: float = 0.0
 
 
 class SimOptions(Section, kw_only=True):
@@ -28,3 +44,5 @@ class SimOptions(Section, kw_only=True):
     object_mass: Mass = 0.0
     tool_mass: Mass | None = None
     """What the tool really weighs, where the configured mass is to be wrong."""
+    scene: dict[str, Thing] = field(default_factory=dict)
+    """What stands there from the start, by name."""

@@ -15,9 +15,12 @@ from hilctl.trajectory import Array
 
 from .boxes import add_boxes, place_fingers, set_stiffness
 from .contacts import FORCE, PEAK, Contacts
+from .mechanisms import check_mechanism, is_handle, opened
 from .plant import Plant
+from .shapes import check_shape
 
 MOST_BOXES = 32
+MECHANISM_MASS = 2.0  # kg, unless one is given
 PAD = np.array([[x, 0.0, z] for x in (-0.01, 0.0, 0.01) for z in (0.0, -0.01, -0.02, -0.04)])
 """The points of a finger's pad, in the tool's frame. The fingers travel along y."""
 OVERLAP, OVERLAP_FORCE = 0.002, 40.0
@@ -43,12 +46,13 @@ class Scene:
             raise RefusedError(f"the scene already has a box named {box.name!r}; remove it, or place it")
         if len(self.boxes) >= MOST_BOXES:
             raise RefusedError(f"a scene holds at most {MOST_BOXES} boxes; remove one first")
-        self._put(box)
+        self._put(replace(box, mass=box.mass or MECHANISM_MASS) if is_handle(box) else box)
 
     def place(self, name: str, pose: list[float]) -> None:
         """A position alone leaves the box turned as it is. The fingers lose a box that they hold."""
-        state = self.state(name)
-        self._put(replace(self.boxes[name], pose=[*pose, *state.quat_xyzw][:7] if len(pose) == 3 else pose))
+        self.state(name)
+        box = self._as_they_lie()[name]
+        self._put(replace(box, pose=[*pose, *box.pose[3:]] if len(pose) == 3 else pose))
 
     def remove(self, name: str) -> None:
         self.state(name)
@@ -62,7 +66,8 @@ class Scene:
         x, y, z, qx, qy, qz, qw = self._pose(name)
         row = self._contacts.boxes[self._index(name)]
         force = float(np.linalg.norm(row[FORCE : FORCE + 3]))
-        return BoxState((x, y, z), (qx, qy, qz, qw), force, float(row[PEAK]), name == self._held)
+        opening = float(self._joint(name).qpos[0]) if is_handle(self.boxes[name]) else 0.0
+        return BoxState((x, y, z), (qx, qy, qz, qw), force, float(row[PEAK]), name == self._held, opening)
 
     def bodies(self) -> dict[str, Body]:
         """The loose boxes, as a perfect tracker would see them."""
@@ -85,7 +90,8 @@ class Scene:
         if self._held is None and (caught := self._caught(opening)):
             name, low, high = caught
             shift = max(-opening / 2 - low, 0.0) + min(opening / 2 - high, 0.0)
-            self._joint(name).qpos[:3] += self._tool_axes()[:, 1] * shift
+            if not is_handle(self.boxes[name]):
+                self._joint(name).qpos[:3] += self._tool_axes()[:, 1] * shift
             if squeezing:
                 self._held, self._held_width = name, opening
                 self._weld(name)
@@ -109,11 +115,13 @@ class Scene:
         place_fingers(model, self._opening, solid=box.name != self._held)
         data, joints = mujoco.MjData(model), len(self._plant.q)
         data.qpos[:joints] = self._plant.q
+        for name, opening in self._openings(box.name).items():
+            data.joint(f"box{list(boxes).index(name)}").qpos = opening
         mujoco.mj_fwdPosition(model, data)
-        own = model.geom(f"box{list(boxes).index(box.name)}").id
+        own = model.body(f"box{list(boxes).index(box.name)}").id
         for contact in data.contact:
-            if own in contact.geom:
-                body = model.geom_bodyid[contact.geom.sum() - own]
+            if own in (bodies := model.geom_bodyid[contact.geom]):
+                body = bodies.sum() - own
                 of_arm = 0 < body < joints + 2
                 if -contact.dist > max(OVERLAP, of_arm * OVERLAP_FORCE / box.stiffness):
                     other = (
@@ -133,6 +141,7 @@ class Scene:
         """All but the `changed` box go on as they were."""
         plant = self._plant
         speeds = {name: self._joint(name).qvel.copy() for name in self._loose() if name != changed}
+        openings = self._openings(changed)
         peaks = dict(zip(self.boxes, self._contacts.boxes[:, PEAK], strict=True))
         plant.rebuild(self._specification(boxes))
         self.boxes, self._contacts = boxes, Contacts(plant, len(boxes))
@@ -140,7 +149,10 @@ class Scene:
         self._contacts.boxes[:, PEAK] = [peaks[name] if name != changed else 0.0 for name in boxes]
         for name in self._loose():
             self._joint(name).qvel = speeds.get(name, 0.0)
-            self._joint(name).qfrc_applied[2] = -GRAVITY * (boxes[name].mass or 0.0)
+            if is_handle(boxes[name]):
+                self._joint(name).qpos = openings.get(name, 0.0)
+            else:
+                self._joint(name).qfrc_applied[2] = -GRAVITY * (boxes[name].mass or 0.0)
         self._held = None if self._held == changed else self._held
         if self._held is not None:
             self._weld(self._held)
@@ -171,11 +183,21 @@ class Scene:
         return None
 
     def _as_they_lie(self) -> dict[str, AddBox]:
-        return {name: replace(box, pose=list(self._pose(name))) for name, box in self.boxes.items()}
+        """A handle keeps the pose that it has when shut."""
+        return {
+            name: box if is_handle(box) else replace(box, pose=list(self._pose(name)))
+            for name, box in self.boxes.items()
+        }
+
+    def _openings(self, but: str) -> dict[str, float]:
+        handles = [name for name, box in self.boxes.items() if is_handle(box) and name != but]
+        return {name: float(self._joint(name).qpos[0]) for name in handles}
 
     def _pose(self, name: str) -> Seven:
         if self.boxes[name].mass is None:
             x, y, z, qx, qy, qz, qw = self.boxes[name].pose
+        elif is_handle(self.boxes[name]):
+            x, y, z, qx, qy, qz, qw = opened(self.boxes[name], float(self._joint(name).qpos[0]))
         else:
             x, y, z, qw, qx, qy, qz = self._joint(name).qpos.tolist()
         return x, y, z, qx, qy, qz, qw
@@ -202,3 +224,5 @@ def _check(box: AddBox) -> None:
         raise InputError(f"the mass is {box.mass:g} kg; give 0.001 to 100 kg, or none for a fixed box")
     if not 10 <= box.stiffness <= 1e9:
         raise InputError(f"the stiffness is {box.stiffness:g} N/m; give 10 to 1e9 N/m")
+    check_shape(box)
+    check_mechanism(box)

@@ -1,4 +1,4 @@
-"""The boxes around the simulated arm: `cell.scene`."""
+"""The things around the simulated arm: `cell.scene`."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,11 +7,11 @@ from hilctl.geometry.poses import PoseLike, pose_numbers
 from hilctl.geometry.vectors import triple
 from hilctl.link import Link
 from hilctl.messages import Quaternion, Triple
-from hilctl.messages.sim import BOX_STIFFNESS, AddBox, GetBox, ListBoxes, PlaceBox, RemoveBox, SetBias
+from hilctl.messages.sim import BOX_STIFFNESS, AddBox, GetBox, ListBoxes, PlaceBox, RemoveBox, SetBias, Shape
 
 
 class Box:
-    """One box of a scene. Each property is the simulator's truth at the moment that it is read."""
+    """One thing of a scene. Each property is the simulator's truth at the moment that it is read."""
 
     def __init__(self, link: Link, name: str) -> None:
         self._link, self.name = link, name
@@ -40,6 +40,11 @@ class Box:
         """Whether the gripper has it."""
         return self._link.ask(GetBox(self.name)).held
 
+    @property
+    def opening(self) -> float:
+        """How far a drawer has slid, in m, or a door has turned, in rad."""
+        return self._link.ask(GetBox(self.name)).opening
+
     def __repr__(self) -> str:
         return f"<Box {self.name!r}>"
 
@@ -58,14 +63,29 @@ class Scene:
         *,
         mass: float | None = None,
         stiffness: float = BOX_STIFFNESS,
+        shape: Shape = "box",
+        hole: float | None = None,
+        slide: Sequence[float] | None = None,
+        hinge: Sequence[float] | None = None,
+        resistance: float = 0.0,
     ) -> Box:
-        """Put a box with these side lengths, in m, with its centre at a pose or a position.
+        """Put a thing with this size along its own axes, in m, with its centre at a pose or a position.
 
-        With a `mass`, in kg, it is loose: it falls, can be grasped, and is a tracked body of that name.
-        `stiffness` is in N/m, at each point where the arm touches it.
+        Args:
+            mass: in kg, makes it loose: it falls, can be grasped, and is a tracked body of that name.
+            stiffness: in N/m, at each point where the arm touches it.
+            shape: a "box", a "cylinder" about its z axis, or a "ball".
+            hole: the diameter of a round hole through a fixed box, along its z axis.
+            slide: makes it the handle of a drawer, with this travel in its own frame.
+            hinge: makes it the handle of a door, which turns about z through this point of its own frame.
+            resistance: the friction of the drawer or the door, in N at the handle.
         """
         pose = pose_numbers(at, f"the pose of {name!r}")
-        self._link.ask(AddBox(name, triple(size, "the size"), pose, mass, stiffness))
+        request = AddBox(name, triple(size, "the size"), pose, mass, stiffness, shape, hole)
+        request.slide = None if slide is None else triple(slide, "the slide")
+        request.hinge = None if hinge is None else triple(hinge, "the hinge")
+        request.resistance = resistance
+        self._link.ask(request)
         return self._settled(name)
 
     def place(self, name: str, pose: PoseLike) -> None:

@@ -1,12 +1,14 @@
 """What the simulated arm's process answers: the hand that guides, holds and pushes it, and the scene."""
 
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from msgspec import Struct
 
 from hilctl.messages import Motion, Packed, Quaternion, Request, Six, Triple
 
 BOX_STIFFNESS = 20_000.0
+
+Shape = Literal["box", "cylinder", "ball"]
 
 
 class SimRequest:
@@ -62,6 +64,15 @@ class AddBox(SimRequest, Request[None]):
     """None for a fixed box."""
     stiffness: float = BOX_STIFFNESS
     """N/m at each point where the arm touches it."""
+    shape: Shape = "box"
+    hole: float | None = None
+    """The diameter of a round hole through a fixed box, along its z axis."""
+    slide: Triple | None = None
+    """For a drawer: its whole travel, in its own frame."""
+    hinge: Triple | None = None
+    """For a door: a point of the hinge, in its own frame. It turns about its z axis."""
+    resistance: float = 0.0
+    """N of friction against either."""
 
 
 class PlaceBox(SimRequest, Request[None]):
@@ -81,6 +92,8 @@ class BoxState(Struct):
     peak_force: float
     """The greatest since the box was added or placed."""
     held: bool
+    opening: float = 0.0
+    """m that a drawer has slid, or rad that a door has turned."""
 
 
 class GetBox(SimRequest, Request[BoxState]):
