@@ -1,8 +1,8 @@
 """Which ROS message carries each channel, and a chunk of such messages as one numpy array.
 
 All records of a topic have the same size, and differ only in their stamps and numbers. So `rosbags` and
-`mcap` encode one of them, and numpy fills in copies of it. Encoding each is ten times slower to write and
-fifty times slower to read, as `benchmarks/file_io.py` shows.
+`mcap` encode one of them, and numpy fills in copies of it. Decoding each would put over a second between
+a 30 s take and its run; `benchmarks/file_io.py` compares the two ways.
 """
 
 from collections.abc import Mapping
