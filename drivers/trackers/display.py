@@ -14,7 +14,7 @@ STALE = 1.0
 """Seconds after which the last status no longer counts."""
 
 
-class View(Struct):
+class HeadsetView(Struct):
     state: str
     hint: str
     take: str = ""
@@ -25,10 +25,10 @@ class View(Struct):
     alarm: bool = False
 
 
-def view_of(status: Status | None, take: TakeState, aligned: bool) -> View:
+def view_of(status: Status | None, take: TakeState, aligned: bool) -> HeadsetView:
     if status is None:
-        return View("No robot", "The cell's controller does not answer", alarm=True)
-    view = View(status.mode.capitalize(), "", _take_line(take), clutch=status.clutch)
+        return HeadsetView("No robot", "The cell's controller does not answer", alarm=True)
+    view = HeadsetView(status.mode.capitalize(), "", _take_line(take), clutch=status.clutch)
     view.recording = take.id if take.stage == "recording" else 0
     if status.fault:
         view.hint, view.alarm = status.fault, True
@@ -67,7 +67,7 @@ class Display:
         for watch in (self._watch_status, self._watch_take) if link else ():
             threading.Thread(target=watch, args=(link,), daemon=True).start()
 
-    def view(self, aligned: bool) -> View:
+    def view(self, aligned: bool) -> HeadsetView:
         return view_of(self._status if time.monotonic() - self._heard < STALE else None, self._take, aligned)
 
     def close(self) -> None:

@@ -17,7 +17,7 @@ HEAVIEST_COMPLIANT = 8.0
 
 
 @dataclass
-class Part:
+class RigidBody:
     """A joint and its link, as far as the URDF describes them."""
 
     name: str
@@ -41,7 +41,7 @@ class Part:
         self.inertia = self.inertia + R @ inertia @ R.T + _point_inertia(mass, centre)
 
 
-def complete(parts: list[Part], flange: Array) -> ArmTable:
+def complete(parts: list[RigidBody], flange: Array) -> ArmTable:
     """An arm's table from what a URDF gives, with the rest estimated from the arm's size.
 
     `flange` is the 4×4 pose of the flange in the last link's frame.
@@ -91,7 +91,7 @@ def complete(parts: list[Part], flange: Array) -> ArmTable:
     )
 
 
-def _joint(part: Part, effort: float, stiffness: float, compliant: bool) -> Joint:
+def _joint(part: RigidBody, effort: float, stiffness: float, compliant: bool) -> Joint:
     centre = part.moment / part.mass
     inertia = part.inertia - _point_inertia(part.mass, centre)
     xx, yy, zz, xy, xz, yz = inertia[[0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]].tolist()
@@ -115,7 +115,7 @@ def _joint(part: Part, effort: float, stiffness: float, compliant: bool) -> Join
     )
 
 
-def _home(parts: list[Part], flange: Array, reach: float) -> list[float]:
+def _home(parts: list[RigidBody], flange: Array, reach: float) -> list[float]:
     """The best of many postures: mid-range, far from singular, flange ahead and facing down, elbow up."""
     lower, upper = np.array([[part.lower, part.upper] for part in parts]).T
     shares = np.random.default_rng(0).uniform(-1, 1, (20_000, len(parts)))

@@ -9,7 +9,7 @@ from roboticstoolbox.tools.urdf import URDF, URDFError
 from scipy.spatial.transform import Rotation
 
 from hilctl.arms.arm import MAX_JOINTS, ArmTable
-from hilctl.arms.estimates import Part, complete
+from hilctl.arms.estimates import RigidBody, complete
 from hilctl.errors import ConfigError
 from hilctl.trajectory import Array
 
@@ -86,7 +86,7 @@ def _chain_to(robot: Any, flange: str | None) -> list[Any]:
     return chain(flange)
 
 
-def _folded(robot: Any, chain: list[Any]) -> tuple[list[Part], Array]:
+def _folded(robot: Any, chain: list[Any]) -> tuple[list[RigidBody], Array]:
     """Each moving joint with all that is fixed to it, and the flange in the last one's frame."""
     turning = {joint.name for joint in chain if joint.joint_type != "fixed"}
     links, carried_by = robot.link_map, dict[str, list[Any]]()
@@ -119,7 +119,7 @@ def _z_along(joint: Any) -> Array:
     return T
 
 
-def _part(joint: Any, mount: Array) -> Part:
+def _part(joint: Any, mount: Array) -> RigidBody:
     limit = joint.limit
     lower, upper = (limit.lower or 0.0, limit.upper or 0.0) if joint.joint_type == "revolute" else (-7, 7)
     if not lower < upper:
@@ -128,4 +128,6 @@ def _part(joint: Any, mount: Array) -> Part:
         )
     figures = [limit and limit.velocity, limit and limit.effort, joint.dynamics and joint.dynamics.friction]
     velocity, effort, friction = (value if value and 0 < value < np.inf else None for value in figures)
-    return Part(joint.name, mount, max(lower, -2 * np.pi), min(upper, 2 * np.pi), velocity, effort, friction)
+    return RigidBody(
+        joint.name, mount, max(lower, -2 * np.pi), min(upper, 2 * np.pi), velocity, effort, friction
+    )

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from tracker_rig import LiveRig, assert_the_tool_copies, hand_poses
 
-from hilctl.drivers.trackers.display import View
+from hilctl.drivers.trackers.display import HeadsetView
 
 REMOTE_PORT = 4242
 FORWARD_LEFT_UP = [(0, 0, -1), (-1, 0, 0), (0, 1, 0)]
@@ -71,7 +71,7 @@ def test_openxr_against_monado(home, monkeypatch):
             pulses, driver = [], rig.host.driver
             pulse = driver._xr.apply_haptic_feedback
             monkeypatch.setattr(driver._xr, "apply_haptic_feedback", lambda *a: pulses.append(pulse(*a)))
-            monkeypatch.setattr(driver._display, "view", lambda _: View("", "", limit=True))
+            monkeypatch.setattr(driver._display, "view", lambda _: HeadsetView("", "", limit=True))
             remote.set(grip=1)
             rig.until(lambda _: len(pulses) > 1)
 
