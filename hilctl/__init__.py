@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from .files import read_demo as read_demo
     from .files import read_demos as read_demos
     from .files import write_demo as write_demo
+    from .messages.moves import MoveBy as MoveBy
+    from .messages.moves import MoveJoints as MoveJoints
+    from .messages.moves import MoveTo as MoveTo
     from .models import DMP as DMP
     from .models import PMDS as PMDS
     from .models import RhythmicDMP as RhythmicDMP
@@ -25,6 +28,9 @@ _MODULE_OF = {
     "read_demo": "files",
     "read_demos": "files",
     "write_demo": "files",
+    "MoveTo": "messages.moves",
+    "MoveBy": "messages.moves",
+    "MoveJoints": "messages.moves",
     "DMP": "models",
     "PMDS": "models",
     "RhythmicDMP": "models",

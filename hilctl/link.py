@@ -32,6 +32,8 @@ class Subscription(Protocol):
 class Link(Protocol):
     home: Path
     """The cell's folder on this machine."""
+    real_time: bool
+    """The cell runs on by itself, and not only while a call waits."""
 
     def ask(self, request: Request[Reply], progress: Progress = silent) -> Reply:
         """The answer. Raises what the service raised, or NoAnswerError."""

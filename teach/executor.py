@@ -4,11 +4,13 @@ import math
 import secrets
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from typing import Literal, NamedTuple, TypeVar, cast
 
 import numpy as np
 from msgspec.structs import replace
 
+from hilctl.arms.chain import tool_poses
 from hilctl.config import CellConfig
 from hilctl.control.following import IN_HAND, body_pose
 from hilctl.control.modes import check_entry
@@ -30,54 +32,62 @@ from hilctl.messages.control import (
     GetStatus,
     Revise,
     Snapshot,
+    Status,
     Stop,
 )
-from hilctl.messages.moves import Preview, Started
+from hilctl.messages.moves import Move, Preview, Started
 from hilctl.messages.options import LiveOptions, RunOptions
 from hilctl.messages.packing import pack
 from hilctl.messages.teach import AdjustRun
 from hilctl.models import Model, Run, same_motion
 from hilctl.models.execution.offsets import catch_up
+from hilctl.models.execution.state import RUN
+from hilctl.models.metric import LEVER
+from hilctl.models.tables import angles
 from hilctl.options import checked
+from hilctl.planning.places import check_goal_matters
 from hilctl.planning.planner import Plan, Planner, Task
+from hilctl.trajectory import Array
 
 BODY_TIMEOUT = 1.0  # s to wait for a tracked body
 MOVED = 0.01  # m: a body that is this far from where a run last saw it has been moved
+STILL_THERE = 0.001  # m from a move's end, within which the next one counts from there
 PREVIEW_SAMPLES = 2000
 RESTART = "it cannot take over in motion from here, so the arm stops first, and goes to its start"
 
+Steps = list[Model | Move]
 Options = TypeVar("Options", bound=LiveOptions)
 
 
-class _Move(NamedTuple):
+class _Job(NamedTuple):
     name: str
-    task: Task | None
-    """None for the way home."""
+    task: Task
     options: RunOptions
     following: Following | None = None
+    from_here: bool = False
+    """It begins with a plain move from where the arm was when it was laid out."""
 
 
 class Executor:
     def __init__(self, config: CellConfig, link: Link) -> None:
         self._config, self._link = config, link
         self._planner: Planner | None = None
-        self._latest: tuple[int, _Move, Plan] | None = None
+        self._latest: tuple[int, _Job, Plan] | None = None
+        self._set_aside: tuple[_Job, Checkpoint, Status] | None = None
+        """An unfinished skill, which can still be resumed after plain moves."""
 
     def run(
-        self, name: str, model: Model, options: RunOptions, interruptions: int, progress: Progress = silent
+        self, name: str, steps: Steps, options: RunOptions, interruptions: int, progress: Progress = silent
     ) -> Started:
+        """Check the steps as one move, and start it. While another runs, take over from that."""
         now = self._snapshot(interruptions)
-        return self._perform(self._prepare(name, model, options, now), now, progress)
-
-    def home(self, confirmed: bool, interruptions: int, progress: Progress = silent) -> Started:
-        return self._perform(
-            _Move("home", None, {"confirmed": confirmed}), self._snapshot(interruptions), progress
-        )
+        prepare = partial(self._prepare, name, steps, options, self._last_target(now), progress)
+        return self._perform(prepare, now, progress)
 
     def preview(
         self,
         name: str,
-        model: Model,
+        steps: Steps,
         options: RunOptions,
         precondition: Callable[[], None],
         progress: Progress,
@@ -85,8 +95,7 @@ class Executor:
         """What `run` would do now, if `precondition` raises no objection. Nothing moves."""
         now, preview = self._link.ask(GetSnapshot()), Preview(path=pack(np.empty((0, 8))))
         try:
-            move = self._prepare(name, model, options, now)
-            assert move.task is not None
+            move = self._prepare(name, steps, options, self._last_target(now), progress, now)
             path = self._current_planner().tool_path(move.task)
             preview.path = pack(path[:: 1 + len(path) // PREVIEW_SAMPLES])
             precondition()
@@ -102,46 +111,47 @@ class Executor:
     def resume(self, confirmed: bool, interruptions: int, progress: Progress = silent) -> Started:
         now = self._at_rest(self._snapshot(interruptions))
         move, _, checkpoint = self._latest_run(now, "resume")
+        status = now.status
+        if checkpoint.outcome == "finished" and self._set_aside:
+            move, checkpoint, status = self._set_aside
+            checkpoint = replace(checkpoint, idle=checkpoint.idle + now.status.stamp - status.stamp)
         if checkpoint.outcome in ("running", "finished"):
             state = "is still running" if checkpoint.outcome == "running" else "has finished"
             raise RefusedError(f"{move.name} {state}, so there is nothing to resume")
-        move = move._replace(options=now.status.options | {"confirmed": confirmed})
-        if (task := move.task) is not None:
-            run, following = Run.restore(checkpoint.state, task.run.table), checkpoint.following
-            record = run.state[0]
-            phase = min(float(record["phase"]), checkpoint.next_grip)
-            grasped = now.status.grasping or any(grip.grasp and grip.start < phase for grip in task.grips)
-            if following and not (following.held and grasped):
-                was, following = (
-                    following.pose,
-                    replace(following, pose=self._locate(following.body), held=False),
-                )
-                run.change(cast(LiveOptions, {following.role: _followed(following)}))
-                if (
-                    math.dist(was[:3], following.pose[:3]) > MOVED
-                ):  # the way to the old goal may be the blocked one
-                    catch_up(record, math.inf)
-            record["obstacles"]["centre"] += record["obstacles"]["velocity"] * checkpoint.idle
-            run.set_speed(checkpoint.speed)
-            run.skip_to(phase)
-            options: RunOptions = move.options | {"speed": checkpoint.speed}
-            move = _Move(
-                move.name, task._replace(run=run, pace=min(checkpoint.speed, 1.0)), options, following
+        task, options = move.task, status.options | {"confirmed": confirmed, "speed": checkpoint.speed}
+        run, following = Run.restore(checkpoint.state, task.run.table), checkpoint.following
+        record = run.state[0]
+        phase = min(float(record["phase"]), checkpoint.next_grip)
+        grasped = now.status.grasping or any(grip.grasp and grip.start < phase for grip in task.grips)
+        if following and not (following.held and grasped):
+            was, following = (
+                following.pose,
+                replace(following, pose=self._locate(following.body), held=False),
             )
-        return self._perform(move, now, progress)
+            run.change(cast(LiveOptions, {following.role: _followed(following)}))
+            if (
+                math.dist(was[:3], following.pose[:3]) > MOVED
+            ):  # the way to the old goal may be the blocked one
+                catch_up(record, math.inf)
+        record["obstacles"]["centre"] += record["obstacles"]["velocity"] * checkpoint.idle
+        run.set_speed(checkpoint.speed)
+        run.skip_to(phase)
+        move = _Job(move.name, task._replace(run=run, pace=min(checkpoint.speed, 1.0)), options, following)
+        return self._perform(lambda _: move, now, progress)
 
     def adjust(self, request: AdjustRun) -> None:
         now = self._snapshot(request.interruptions)
         if now.status.mode != "run":
             raise RefusedError(f"nothing is running to adjust; the arm is in {now.status.mode} mode")
         move, plan, checkpoint = self._latest_run(now, "change")
-        if (task := move.task) is None:
-            raise RefusedError("the way home has only a speed to adjust")
+        task = move.task
         changes, following = checked(request.changes, LiveOptions), checkpoint.following
         if following and following.role in changes:  # the new one takes the body's place
             following = None
         changes, following = self._with_bodies(changes, now, following)
         run = Run.restore(checkpoint.state, task.run.table)
+        if "goal" in changes:
+            check_goal_matters(run, task.grips)
         run.change(changes)
         approach = plan.segments[0] if checkpoint.approaching else None
         retimed = self._current_planner().revised(task._replace(run=run), np.array(now.q), approach)
@@ -162,64 +172,118 @@ class Executor:
         status = self._link.ask(GetStatus())
         if self._latest and status.mode == "run" and status.model != name:
             running = self._latest[1]
-            if running.task and same_motion(running.task.model, model):
+            if not running.from_here and same_motion(running.task.model, model):
                 return f"{_skill(running.name)}@{name}"
         return name
 
-    def _prepare(self, name: str, model: Model, options: RunOptions, now: Snapshot) -> _Move:
-        options = checked(options)
+    def _last_target(self, now: Snapshot) -> Array | None:
+        """The pose at which the last plain move ends, unless the arm has been stopped or taken from there."""
+        if not (self._latest and now.last_run and self._latest[0] == now.status.run):
+            return None
+        move, outcome = self._latest[1], now.last_run.outcome
+        if not move.from_here or move.task.model.joint_space or now.status.options.keys() & {"goal", "frame"}:
+            return None
+        target, here = move.task.model.pivot, tool_poses(self._current_planner().arm, now.q)
+        there = math.dist(target[:3], here[:3]) + LEVER * angles(target[3:], here[3:]) < STILL_THERE
+        return target if outcome == "running" or (outcome == "finished" and there) else None
+
+    def _prepare(
+        self,
+        name: str,
+        steps: Steps,
+        options: RunOptions,
+        last_target: Array | None,
+        progress: Progress,
+        now: Snapshot,
+    ) -> _Job:
+        options, planner, status = checked(options), self._current_planner(), now.status
+        from_here = not isinstance(steps[0], Model)
+        if from_here and (placed := {key for key in ("frame", "nearest") if options.get(key)}):
+            raise InputError(f"a plain move begins where the arm is, so it takes no {placed.pop()}")
+        model = planner.joined(steps, now, last_target, bool(options.get("confirmed")), progress)
+        same_skill = _skill(name) == _skill(status.model or "") and not from_here
+        if status.mode == "run" and now.last_run and self._latest:
+            options = self._kept(model, same_skill, status.options, now.last_run) | options
+        if model.relative_to and "frame" not in options:
+            options["frame"] = model.relative_to
         resolved, following = self._with_bodies(options, now)
-        same_skill = _skill(name) == _skill(now.status.model or "")
-        task = self._current_planner().task(model, resolved, now, same_skill)
+        task = planner.task(model, resolved, now, same_skill, taught=any(isinstance(s, Model) for s in steps))
+        resuming = status.mode == "run" and now.last_run and now.last_run.approaching and status.phase > 0
+        if same_skill and resuming and not (model.periodic or options.get("nearest")):
+            task.run.skip_to(min(status.phase, model.duration))
         carried = following and following.held and task.run.phase > 0
         if following and carried and not (now.last_run and following == now.last_run.following):
             raise RefusedError(
                 f"{following.body} is in the gripper, and where it was picked up is not known, "
                 "so neither is the rest of the path; put it down, and run the skill from its start"
             )
-        return _Move(name, task, options, following)
+        return _Job(name, task, options, following, from_here)
 
-    def _plan(self, move: _Move, now: Snapshot, progress: Progress, blend: bool = True) -> Plan:
+    def _kept(self, model: Model, same_skill: bool, options: RunOptions, running: Checkpoint) -> RunOptions:
+        """What a swap keeps: the obstacles and, from a version of the same skill, its placing and speed."""
+        assert self._latest
+        old, kept = self._latest[1].task.model, {}
+        if same_skill and (old.joint_space, old.periodic) == (model.joint_space, model.periodic):
+            kept = {key: options.get(key) for key in ("goal", "frame", "amplitude", "centre")}
+            kept["frame"] = kept["frame"] if old.relative_to == model.relative_to else None
+        if same_skill and "speed" in options:
+            kept["speed"] = running.speed
+        spheres = np.frombuffer(running.state, RUN)[0]["obstacles"]
+        rows = np.column_stack([spheres["centre"], spheres["radius"], spheres["velocity"]])
+        return checked(kept | {"obstacles": rows[: spheres["count"]].tolist() or None})
+
+    def _plan(self, move: _Job, now: Snapshot, progress: Progress, blend: bool = True) -> Plan:
         planner, running = self._current_planner(), now.status.mode == "run"
-        if move.task and running and blend and now.last_run:
+        if move.from_here:
+            return planner.from_here(move.task, now)
+        if running and blend and now.last_run:
             same_skill = not now.last_run.approaching and _skill(move.name) == _skill(now.status.model or "")
             if plan := planner.blending(move.task, now, same_skill):
                 return plan
-        confirmed = bool(move.options.get("confirmed"))
-        plan = (
-            planner.from_rest(move.task, now, confirmed, progress)
-            if move.task
-            else planner.to_home(now, confirmed)
-        )
-        plan.notes[:0] = [RESTART] if running and move.task else []
+        plan = planner.from_rest(move.task, now, bool(move.options.get("confirmed")), progress)
+        plan.notes[:0] = [RESTART] if running else []
         return plan
 
-    def _perform(self, move: _Move, now: Snapshot, progress: Progress) -> Started:
+    def _perform(self, prepare: Callable[[Snapshot], _Job], now: Snapshot, progress: Progress) -> Started:
         progress("checking the path")
-        restarts = now.status.mode == "run"
-        if restarts:  # a move that will be refused must not stop the one that is running
+        notes = []
+        if now.status.mode == "run":  # a move that will be refused must not stop the one that is running
+            move = prepare(now)
             if (plan := self._plan(move, now, progress)).blend:
                 try:
                     return self._execute(move, plan, now, progress)
                 except RefusedError:  # the old run has ended, or moved on too far
                     now = self._snapshot(now.status.interruptions)
                     self._plan(move, now, progress, blend=False)
-            progress(RESTART)
+            if not move.from_here:
+                progress(RESTART)
+                notes, prepare = [RESTART], lambda _: move
             now = self._snapshot(self._link.ask(Stop("replaced", now.status.interruptions)))
         now = self._at_rest(now)
-        plan = self._plan(move, now, progress)
-        plan.notes[:0] = [RESTART] if restarts and move.task else []
-        return self._execute(move, plan, now, progress)
+        plan = self._plan(prepared := prepare(now), now, progress)
+        plan.notes[:0] = notes
+        return self._execute(prepared, plan, now, progress)
 
-    def _execute(self, move: _Move, plan: Plan, now: Snapshot, progress: Progress) -> Started:
+    def _execute(self, move: _Job, plan: Plan, now: Snapshot, progress: Progress) -> Started:
         run, status, task = 1 + secrets.randbits(48), now.status, move.task
         request = Execute(run, move.name, plan.segments, status.interruptions, status.run, now.q)
         request.blend, request.take_over, request.ready = plan.blend, plan.take_over, plan.ready
         request.following, request.options = move.following, move.options
-        if task:
-            request.check_grasp, request.load_radius = task.model.skill.check_grasp, task.load_radius
+        request.check_grasp, request.load_radius = task.model.skill.check_grasp, task.load_radius
         progress("starting")  # raises if the asker no longer waits
         self._link.ask(request)
+        if not move.from_here or move.task.grips:
+            self._set_aside = None
+        elif (
+            self._latest
+            and now.last_run
+            and now.last_run.outcome != "finished"
+            and self._latest[0] == status.run
+        ):
+            skill = self._latest[1]
+            self._set_aside = (
+                self._set_aside if skill.from_here and not skill.task.grips else (skill, now.last_run, status)
+            )
         self._latest = run, move, plan
         return Started(
             run=run,
@@ -230,7 +294,7 @@ class Executor:
             notes=plan.notes,
         )
 
-    def _latest_run(self, now: Snapshot, verb: str) -> tuple[_Move, Plan, Checkpoint]:
+    def _latest_run(self, now: Snapshot, verb: str) -> tuple[_Job, Plan, Checkpoint]:
         if now.last_run is None:
             raise RefusedError(f"there is no run to {verb}: none has begun since control started")
         if self._latest is None or self._latest[0] != now.status.run:

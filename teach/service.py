@@ -8,6 +8,8 @@ from hilctl.config import CellConfig
 from hilctl.errors import InputError, RefusedError
 from hilctl.link import Link, Progress, silent
 from hilctl.messages import Request
+from hilctl.messages.arm import DescribeArm
+from hilctl.messages.moves import Move, MoveJoints, MoveTo
 from hilctl.messages.options import RunOptions
 from hilctl.messages.teach import (
     AdjustRun,
@@ -24,7 +26,8 @@ from hilctl.messages.teach import (
 )
 from hilctl.models import Model, model_from_bytes, sequence
 
-from .executor import Executor
+from .executor import Executor, Steps
+from .library import sequences
 from .library.service import LibraryService
 from .recording.recorder import Recorder
 
@@ -34,7 +37,7 @@ class Teach:
         self._library_service = LibraryService(home)
         self._library = self._library_service.library
         self._recorder = Recorder(config, link, self._library, self._library_service.runs, home)
-        self._executor = Executor(config, link)
+        self._executor, self._link = Executor(config, link), link
 
     def poll(self) -> None:
         """Drain the streams. Call it every few hundredths of a second, from any thread."""
@@ -65,11 +68,11 @@ class Teach:
         match request:
             case RunSkill():
                 self._require_free_arm()
-                name, model, options = self._assemble(request.skills, request.options)
-                return self._executor.run(name, model, options, request.interruptions, progress)
+                name, steps = self._assemble(request.skills)
+                return self._executor.run(name, steps, request.options, request.interruptions, progress)
             case CheckSkill():
-                name, model, options = self._assemble(request.skills, request.options)
-                return self._executor.preview(name, model, options, self._require_free_arm, progress)
+                name, steps = self._assemble(request.skills)
+                return self._executor.preview(name, steps, request.options, self._require_free_arm, progress)
             case ResumeRun():
                 self._require_free_arm()
                 return self._executor.resume(request.confirmed, request.interruptions, progress)
@@ -77,7 +80,9 @@ class Teach:
                 return self._executor.adjust(request)
             case GoHome():
                 self._require_free_arm()
-                return self._executor.home(request.confirmed, request.interruptions, progress)
+                home: Steps = [MoveJoints(self._link.ask(DescribeArm()).home)]
+                options: RunOptions = {"confirmed": request.confirmed}
+                return self._executor.run("home", home, options, request.interruptions, progress)
         return self._library_service.handle(request, progress)
 
     def _require_free_arm(self) -> None:
@@ -87,24 +92,29 @@ class Teach:
                 f"someone is teaching {take.plan.name!r} with the arm; finish that take, or `hilctl stop`"
             )
 
-    def _assemble(self, skills: list[str | OwnModel], options: RunOptions) -> tuple[str, Model, RunOptions]:
-        """One model and its name. A skill taught relative to a body runs in that body's frame.
+    def _assemble(self, skills: list[str | OwnModel | Move]) -> tuple[str, Steps]:
+        """The steps of a run, and its name.
 
         A model object that is a refit of the running motion is named as a version of it, and so takes over.
         """
         if not skills:
             raise InputError("name at least one skill to run; `hilctl list` shows them")
-        names, models = zip(*map(self._load, skills), strict=True)
-        name, model = names[0], models[0]
-        if len(models) > 1:
-            name, model = "+".join(name.partition("@")[0] for name in names), sequence(models)
-        if any(isinstance(skill, OwnModel) for skill in skills):
-            name = self._executor.version_name(name, model)
-        if options.get("frame") is None:
-            options = options | {"frame": model.relative_to}
-        return name, model, options
+        names, parts = zip(*map(self._load, skills), strict=True)
+        name = "+".join(name.partition("@")[0] for name in names) if len(names) > 1 else names[0]
+        steps = [step for part in parts for step in part]
+        if all(isinstance(step, Model) for step in steps):
+            steps = [sequence(steps)] if len(steps) > 1 else steps
+            if any(isinstance(skill, OwnModel) for skill in skills):
+                name = self._executor.version_name(name, steps[0])
+        return name, steps
 
-    def _load(self, skill: str | OwnModel) -> tuple[str, Model]:
-        if isinstance(skill, str):
-            return self._library.model(skill)
-        return f"model-{zlib.crc32(skill.data):08x}", model_from_bytes(skill.data)
+    def _load(self, skill: str | OwnModel | Move) -> tuple[str, Steps]:
+        if isinstance(skill, OwnModel):
+            return f"model-{zlib.crc32(skill.data):08x}", [model_from_bytes(skill.data)]
+        steps = sequences.expanded(self._library, [skill])
+        name = skill.pose if isinstance(skill, MoveTo) else skill
+        if isinstance(name, str):
+            store = self._library.stores["sequence"]
+            name = store.resolve(name) if store.matching(name) else steps[0]
+        loaded: Steps = [self._library.model(step)[1] if isinstance(step, str) else step for step in steps]
+        return name if isinstance(name, str) else "move", loaded

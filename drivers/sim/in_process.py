@@ -59,6 +59,8 @@ class SimulatedLink:
         arm_host, controller, trackers, teach: What would otherwise be processes.
     """
 
+    real_time = False
+
     def __init__(self, config: CellConfig, home: Path | None) -> None:
         self.config = config
         self._ticks = 0

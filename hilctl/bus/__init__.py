@@ -28,6 +28,8 @@ End = TypeVar("End", Publisher, Latest, Subscription, "Server")
 class Bus:
     """A `Link` to the cell of one home. Threads may share it, and its subscriptions."""
 
+    real_time = True
+
     def __init__(self, home: Path | str | None = None) -> None:
         self.home = default_home() if home is None else Path(home).expanduser().resolve()
         self.folder = socket_folder(self.home)

@@ -1,6 +1,7 @@
 """The two ends of a stream. A sample is one frame of msgpack."""
 
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 from select import select
 from time import monotonic
@@ -55,12 +56,14 @@ class Latest:
         self._decode = msgspec.msgpack.Decoder(expected).decode
         self._open()
 
-    def take(self, timeout: float = 0.0) -> Any:
+    def take(self, timeout: float = 0.0, wakers: Sequence[int] = ()) -> Any:
         """The newest sample not yet taken, waiting up to `timeout` seconds; None if there is none, or
-        it is garbage. The same whole number of milliseconds each time is the fastest way to wait."""
+        it is garbage. The same whole number of milliseconds each time is the fastest way to wait.
+        The wait also ends when one of the descriptors `wakers` becomes readable."""
         if timeout != self._timeout:
             self._set_timeout(timeout)
-        if not (self._whole_milliseconds or _get(self._socket, _EVENTS) or self._wait(timeout)):
+        blocks = self._whole_milliseconds and not wakers
+        if not (blocks or _get(self._socket, _EVENTS) or self._wait(timeout, wakers)):
             return None
         try:
             sample = _receive(self._socket)
@@ -94,12 +97,12 @@ class Latest:
         if self._whole_milliseconds:
             self._socket.set(_RCVTIMEO, milliseconds)
 
-    def _wait(self, timeout: float) -> bool:
+    def _wait(self, timeout: float, wakers: Sequence[int]) -> bool:
         """ZeroMQ's own timeouts are whole milliseconds, which is a whole tick."""
         deadline = monotonic() + timeout
-        while timeout > 0 and select(self._signal, (), (), timeout)[0]:
-            if _get(self._socket, _EVENTS):
-                return True
+        while timeout > 0 and (ready := select([*self._signal, *wakers], (), (), timeout)[0]):
+            if (arrived := _get(self._socket, _EVENTS)) or ready != self._signal:
+                return bool(arrived)
             timeout = deadline - monotonic()
         return False
 

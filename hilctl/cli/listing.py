@@ -84,6 +84,14 @@ def _say_table(rows: Sequence[Sequence[str]]) -> None:
 def _entry_row(entry: Entry) -> tuple[str, ...]:
     if entry.problem:
         return entry.ref, entry.kind, "", "", entry.problem
+    if entry.kind == "sequence":
+        return (
+            entry.ref,
+            entry.model_kind or entry.kind,
+            "",
+            _date(entry.created),
+            " ".join(entry.note.split()),
+        )
     parts = [f"{part.demo} ({part.start:.1f} to {part.end:.1f} s)" for part in entry.parts[:_MOST_PARTS]]
     more = len(entry.parts) - len(parts)
     remarks = [

@@ -40,7 +40,7 @@ Yes = Annotated[bool, Parameter(alias="-y")]
 def run(
     *names: Annotated[str, Parameter(required=True)],
     wait: bool = False,
-    speed: float = 1.0,
+    speed: float | None = None,
     nearest: bool = False,
     dry_run: bool = False,
     yes: Yes = False,
@@ -65,7 +65,7 @@ def run(
     Parameters
     ----------
     names
-        A model, such as `pour` or `pour@2`. Several are blended into one sequence.
+        A model, such as `pour` or `pour@2`, or a saved pose or sequence. Several blend into one.
     wait
         Stay until it ends. Ctrl-C then stops the arm. The exit code is 3 if the run was stopped, 4
         if it was replaced, and 5 if it did not do what was shown.
@@ -101,8 +101,8 @@ def run(
     how: RunOptions = {
         "speed": speed,
         "nearest": nearest,
-        "goal": _place(goal, "--goal"),
-        "frame": _place(frame, "--frame"),
+        "goal": place(goal, "--goal"),
+        "frame": place(frame, "--frame"),
         "via": via,
         "obstacles": cast(list[list[float]] | None, obstacle),
         "goal_velocity": goal_velocity,
@@ -115,7 +115,7 @@ def run(
     with connect() as cell:
         if dry_run:
             return _check(cell, names, how | {"confirmed": yes})
-        return _move(
+        return perform(
             cell, lambda yes, report: cell.run(*names, progress=report, **how | {"confirmed": yes}), yes, wait
         )
 
@@ -133,7 +133,7 @@ def resume(*, wait: bool = False, yes: Yes = False) -> int:
         Agree to a large change of the arm's configuration, if the move needs one.
     """
     with connect() as cell:
-        return _move(cell, lambda yes, report: cell.resume(confirmed=yes, progress=report), yes, wait)
+        return perform(cell, lambda yes, report: cell.resume(confirmed=yes, progress=report), yes, wait)
 
 
 def home(*, yes: Yes = False) -> int:
@@ -145,7 +145,7 @@ def home(*, yes: Yes = False) -> int:
         Agree to a large change of the arm's configuration, if the move needs one.
     """
     with connect() as cell:
-        return _move(cell, lambda yes, report: cell.home(confirmed=yes, progress=report), yes, wait=True)
+        return perform(cell, lambda yes, report: cell.home(confirmed=yes, progress=report), yes, wait=True)
 
 
 def adjust(
@@ -184,8 +184,8 @@ def adjust(
     with connect() as cell:
         cell.adjust(
             speed=speed,
-            goal=_place(goal, "--goal"),
-            frame=_place(frame, "--frame"),
+            goal=place(goal, "--goal"),
+            frame=place(frame, "--frame"),
             obstacles=obstacles,
             amplitude=amplitude,
             centre=centre,
@@ -194,7 +194,7 @@ def adjust(
     say("adjusted")
 
 
-def _place(words: list[str] | None, option: str) -> list[float] | str | None:
+def place(words: list[str] | None, option: str) -> list[float] | str | None:
     if words is None:
         return None
     try:
@@ -205,7 +205,7 @@ def _place(words: list[str] | None, option: str) -> list[float] | str | None:
         return numbers
     if len(words) == 1 and "," not in words[0]:
         return words[0]
-    raise InputError(f"{option} is {' '.join(words)!r}; give X Y Z, X Y Z QX QY QZ QW, or a body's name")
+    raise InputError(f"{option} is {' '.join(words)!r}; give X Y Z, X Y Z QX QY QZ QW, or a name")
 
 
 def _check(cell: Cell, names: Sequence[str], how: RunOptions) -> int:
@@ -217,7 +217,7 @@ def _check(cell: Cell, names: Sequence[str], how: RunOptions) -> int:
     return 0
 
 
-def _move(cell: Cell, start: Callable[[bool, Progress], Run], yes: bool, wait: bool) -> int:
+def perform(cell: Cell, start: Callable[[bool, Progress], Run], yes: bool, wait: bool) -> int:
     treat_signals_as_ctrl_c()
     try:
         with stopping_if_interrupted(cell.link):

@@ -70,7 +70,7 @@ def note(name: str, text: str, /, *, kind: Kind | None = None) -> None:
 def named(entries: list[Entry]) -> str:
     """As in "the demonstrations pour@1, pour@2 and the model pour@1"."""
     phrases = []
-    for kind, word in ("demo", "demonstration"), ("model", "model"):
+    for kind, word in ("demo", "demonstration"), ("model", "model"), ("sequence", "sequence"):
         refs = [entry.ref for entry in entries if entry.kind == kind]
         if len(refs) > _MOST_NAMED:
             phrases.append(f"{len(refs):,} {word}s ({refs[0]} to {refs[-1]})")

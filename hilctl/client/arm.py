@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal, Unpack
 from hilctl.arms.arm import Arm
 from hilctl.config import CellConfig
 from hilctl.errors import ConfirmationError, FaultError, InputError, NoAnswerError, NotFoundError
+from hilctl.geometry.poses import PoseLike
 from hilctl.link import Ask, Link, Progress, silent
 from hilctl.messages.arm import DescribeArm, RecoverArm
 from hilctl.messages.control import (
@@ -23,7 +24,7 @@ from hilctl.messages.control import (
     Status,
     Teleoperate,
 )
-from hilctl.messages.moves import Preview
+from hilctl.messages.moves import Move, MoveBy, MoveJoints, MoveTo, Preview
 from hilctl.messages.options import LiveOptions, RunOptions
 from hilctl.messages.supervisor import GetConfig, GetProcesses, Process, Revive
 from hilctl.messages.teach import AdjustRun, CheckSkill, GoHome, OwnModel, ResumeRun, RunSkill
@@ -34,7 +35,11 @@ from . import health
 from .run import POLL_INTERVAL, Run
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
     from hilctl.models import Model
+
+    from .stream import Stream
 
 _SILENCE = 5.0
 """Seconds without a state, after which the arm counts as gone."""
@@ -97,16 +102,18 @@ class ArmClient:
         raise NoAnswerError(f"the arm has sent no state for {_SILENCE:g} s; see `hilctl status`")
 
     @shows(RunOptions)
-    def run(self, *skills: str | Model, progress: Progress = silent, **options: Unpack[RunOptions]) -> Run:
+    def run(
+        self, *skills: str | Model | Move, progress: Progress = silent, **options: Unpack[RunOptions]
+    ) -> Run:
         """Check the move, and start it. While another runs, this is the hot swap.
 
-        Several skills blend into one sequence.
+        Several skills, saved poses and plain moves blend into one sequence.
         """
         return self._move(partial(RunSkill, _sendable(skills), checked(options)), progress)
 
     @shows(RunOptions)
     def preview(
-        self, *skills: str | Model, progress: Progress = silent, **options: Unpack[RunOptions]
+        self, *skills: str | Model | Move, progress: Progress = silent, **options: Unpack[RunOptions]
     ) -> Preview:
         """What `run` would do, or its objection. Nothing moves."""
         return self.ask(CheckSkill(_sendable(skills), checked(options)), progress)
@@ -114,6 +121,37 @@ class ArmClient:
     def resume(self, *, confirmed: bool = False, progress: Progress = silent) -> Run:
         """Go on with the last run where it ended early, with the options that it then had."""
         return self._move(partial(ResumeRun, confirmed), progress)
+
+    def move_to(
+        self,
+        pose: PoseLike | str,
+        speed: float = 0.1,
+        *,
+        straight: bool = True,
+        confirmed: bool = False,
+        progress: Progress = silent,
+    ) -> Run:
+        """Start a straight move at `speed` m/s: to a pose in the base frame, a position, or a saved pose.
+
+        If it need not be `straight`, the joints take the shortest way that is free.
+        """
+        return self.run(MoveTo(pose, speed, straight), confirmed=confirmed, progress=progress)
+
+    def move_by(
+        self,
+        offset: ArrayLike = (0, 0, 0),
+        frame: Literal["base", "tool"] = "base",
+        *,
+        turn: ArrayLike = (0, 0, 0),
+        speed: float = 0.1,
+        progress: Progress = silent,
+    ) -> Run:
+        """Start a straight move by `offset` m and `turn`, a rotation vector, from the last move's target."""
+        return self.run(MoveBy(offset, frame, turn, speed), progress=progress)
+
+    def move_joints(self, q: ArrayLike, *, confirmed: bool = False, progress: Progress = silent) -> Run:
+        """Start a move to these joint angles, by the shortest way that is free."""
+        return self.run(MoveJoints(q), confirmed=confirmed, progress=progress)
 
     def home(self, *, confirmed: bool = False, progress: Progress = silent) -> Run:
         """Start a checked move to the arm's home joints."""
@@ -128,6 +166,12 @@ class ArmClient:
             self.ask(Adjust(changes.get("speed"), finish))
         else:
             raise InputError(f"name something to change: {', '.join(LiveOptions.__annotations__)} or finish")
+
+    def stream(self, timeout: float = 0.25) -> Stream:
+        """Take the arm, to `send` it targets. The stream ends `timeout` seconds after the last of them."""
+        from .stream import Stream
+
+        return Stream(self.link, timeout)
 
     def stop(self, wait: bool = True) -> None:
         """Brake and hold, and cancel any move that is being planned."""
@@ -178,6 +222,10 @@ class ArmClient:
     def config(self) -> CellConfig:
         return self.ask(GetConfig())
 
+    def now(self) -> float:
+        """The cell's clock, in seconds. Stamps and a stream's times are on it."""
+        return self.link.now()
+
     def sleep(self, seconds: float) -> None:
         """Let the cell run for a while, in real or in simulated time."""
         self.link.sleep(seconds)
@@ -205,10 +253,15 @@ class ArmClient:
         return status
 
 
-def _sendable(skills: Sequence[str | Model]) -> list[str | OwnModel]:
-    for skill in skills:
-        if not (isinstance(skill, str) or (hasattr(skill, "to_bytes") and hasattr(skill, "rollout"))):
-            raise InputError(
-                f"a {type(skill).__name__} cannot be run; give a name from the library or a model"
-            )
-    return [skill if isinstance(skill, str) else OwnModel(skill.to_bytes()) for skill in skills]
+def _sendable(skills: Sequence[str | Model | Move]) -> list[str | OwnModel | Move]:
+    return [_one_sendable(skill) for skill in skills]
+
+
+def _one_sendable(skill: str | Model | Move) -> str | OwnModel | Move:
+    if isinstance(skill, str | Move):
+        return skill
+    if not (hasattr(skill, "to_bytes") and hasattr(skill, "rollout")):
+        raise InputError(
+            f"a {type(skill).__name__} cannot be run; give a name from the library, a model or a move"
+        )
+    return OwnModel(skill.to_bytes())

@@ -11,8 +11,10 @@ from hilctl.link import Link, Progress, silent
 from hilctl.messages import Six
 from hilctl.messages.control import (
     BeginMove,
+    GetStatus,
 )
-from hilctl.messages.teach import StartTake
+from hilctl.messages.moves import MoveTo
+from hilctl.messages.teach import Entry, StartTake
 
 from . import health
 from .arm import ArmClient
@@ -68,6 +70,11 @@ class Cell(ArmClient, Skills):
         with health.stopping_if_interrupted(self.link):  # or the countdown would run on unseen
             take = Take(self.link, self.ask(plan))
         return take if not wait else take.started() if seconds is None else take.wait()
+
+    def save_pose(self, name: str) -> Entry:
+        """Save where the arm is now as the next version of `name`, for `move_to` and for sequences."""
+        status = self.ask(GetStatus())
+        return self.save_sequence(name, MoveTo([*status.position, *status.quat_xyzw], joints=status.q))
 
     def payload(
         self,

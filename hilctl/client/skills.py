@@ -11,6 +11,7 @@ from hilctl.errors import InputError
 from hilctl.geometry.poses import PoseLike, pose_numbers
 from hilctl.link import Ask, Progress, silent
 from hilctl.messages import Packed
+from hilctl.messages.moves import Move
 from hilctl.messages.teach import (
     MAX_BUNDLE,
     AddBundle,
@@ -30,6 +31,7 @@ from hilctl.messages.teach import (
     Rename,
     Restore,
     RunSummary,
+    SaveSequence,
     SetNote,
 )
 
@@ -171,6 +173,14 @@ class Skills:
     def list(self, *, removed: bool = False) -> Entries:
         """Every version of every demonstration and model; or, if `removed`, those in the bin."""
         return self.ask(ListLibrary(removed))
+
+    def save_sequence(self, name: str, *steps: str | Move) -> Entry:
+        """Save skills, saved poses and plain moves as the next version of `name`, which `run` takes."""
+        if not all(isinstance(step, str | Move) for step in steps):
+            raise InputError(
+                "a saved sequence holds names from the library and plain moves, and no model object"
+            )
+        return self.ask(SaveSequence(name, [*steps]))
 
     def remove(self, ref: str, *, kind: Kind | None = None) -> Entries:
         """Move "pour@2", or every version of "pour", into the bin. Returns what was moved.

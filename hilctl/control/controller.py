@@ -11,7 +11,7 @@ from hilctl.config import CellConfig
 from hilctl.control.gripper import TIMEOUT, Gripper
 from hilctl.control.law import Law
 from hilctl.control.modes import Modes
-from hilctl.control.sources import SOURCES, path, teleop
+from hilctl.control.sources import SOURCES, path, stream, teleop
 from hilctl.control.sources.hold import Hold
 from hilctl.control.sources.path import PathFollowing
 from hilctl.control.sources.source import Context, Source
@@ -50,6 +50,7 @@ class Controller:
         models.warm_up(playback=False)
         path.warm_up(self._context)
         teleop.warm_up(self._context)
+        stream.warm_up(self._context)
 
     def tick(self, now: float, state: ArmState | None) -> Setpoint | None:
         """The answer to a state. With None, at a deadline, it only times the arm's silence."""
@@ -226,7 +227,9 @@ class Controller:
         self._switch(source, Report("replaced" if source.mode == "run" else "stopped"))
         self.modes.enter(source.mode)
         if isinstance(source, PathFollowing):
-            self._last_run, self._reports[request.run] = source, Report("running")
+            self._last_run = source
+        if source.id:
+            self._reports[source.id] = Report("running")
             if len(self._reports) > REMEMBERED_RUNS:
                 del self._reports[next(iter(self._reports))]
 
@@ -237,6 +240,6 @@ class Controller:
         """`report` is how the source in force ends."""
         source.start(self.source, self._now)
         self.source.ended = report
-        if self.source is self._last_run:
-            self._reports[self._last_run.request.run] = report
+        if self.source.id:
+            self._reports[self.source.id] = report
         self.source = source

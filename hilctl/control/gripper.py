@@ -5,6 +5,7 @@ from msgspec import structs
 from hilctl.control.clutch import PRESSED, RELEASED
 from hilctl.errors import InputError, RefusedError
 from hilctl.messages.arm import ArmState, Grip
+from hilctl.models.grips import LEAST_CHANGE, SHUT
 
 TIMEOUT = 10.0  # s for one move
 
@@ -22,17 +23,21 @@ class Gripper:
 
     def move(self, width: float | None, force: float | None = None) -> None:
         """None opens fully, and 0 grasps."""
+        self.check(width, force)
+        if force is None:
+            force = self._force if width == 0 else 0.0
+        self._id += 1
+        self.command, self.busy = Grip(self._id, self.widest if width is None else width, force), True
+        self.closed, self.waited = force > 0, 0.0
+
+    def check(self, width: float | None, force: float | None = None) -> None:
+        """Raise unless the gripper can do that."""
         if not self.widest:
             raise RefusedError("this cell has no gripper")
         if width is not None and not 0 <= width <= self.widest:
             raise InputError(f"a width of {width:g} m is outside this gripper's 0 to {self.widest:g} m")
         if force is not None and not 0 <= force <= 250:
             raise InputError(f"a grip force of {force:g} N is outside 0 to 250 N")
-        if force is None:
-            force = self._force if width == 0 else 0.0
-        self._id += 1
-        self.command, self.busy = Grip(self._id, self.widest if width is None else width, force), True
-        self.closed, self.waited = force > 0, 0.0
 
     def stop(self) -> None:
         """Halt fingers that are on their way. It stays `busy` until they are at rest."""
@@ -47,6 +52,18 @@ class Gripper:
         if pressed != self._pressed:
             self.move(0.0 if pressed else None)
         self._pressed = pressed
+
+    def follow_width(self, width: float, state: ArmState) -> bool:
+        """Go to a streamed width, unless that is all but the last. False if the last move must end first."""
+        shut, last = width <= SHUT, self.command
+        if state.grasping and width < (state.gripper or 0.0) + LEAST_CHANGE:
+            return True  # a width that was measured on the object must not loosen the grasp
+        if last and not last.stop and (self.closed if shut else abs(width - last.width) < LEAST_CHANGE / 2):
+            return True
+        if self.busy:
+            return False
+        self.move(0.0 if shut else width)
+        return True
 
     def observe(self, state: ArmState, dt: float) -> None:
         """Note whether the command is done. Call it while `busy`."""

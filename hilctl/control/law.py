@@ -135,8 +135,9 @@ class Law:
 
     @property
     def at_rest(self) -> bool:
-        """Whether the smoothed setpoint has come to rest too."""
-        return bool(self._still.item() > self.record["output"]["window"])
+        """Whether the smoothed setpoint has come to rest too, and the arm's delay has passed."""
+        output = self.record["output"]
+        return bool(self._still.item() > output["window"] + output["delay"])
 
     @property
     def keeps_up(self) -> bool:

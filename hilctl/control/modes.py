@@ -47,7 +47,9 @@ def check_entry(
         raise FaultError(f"the arm has stopped on a fault: {fault}. Then run `hilctl recover`")
     if expected is not None and expected != interruptions:
         raise RefusedError("the arm was stopped or changed mode since this was asked for, so it stays still")
-    if wanted == "run" and mode in ("guide", "teleop"):
+    if wanted in ("run", "stream") and mode in ("guide", "teleop"):
         raise RefusedError(
             f"the arm is in {mode} mode, so someone may be handling it; run `hilctl stop` first"
         )
+    if wanted in ("run", "stream") and mode == "stream":
+        raise RefusedError("a program is streaming targets to the arm; end that, or run `hilctl stop` first")

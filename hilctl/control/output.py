@@ -11,6 +11,7 @@ from hilctl.runtime.compiled import Record, kernel, layout
 
 SMOOTHING = 0.01  # s of moving average, which turns the bound on acceleration into one on jerk
 FRICTION_SHARE = 0.7  # compensating all of it would make the joints hunt
+SLIDING = 0.02  # rad/s from which a joint's friction has its full size
 HISTORY = 256  # ticks
 
 OUTPUT = layout(
@@ -76,7 +77,7 @@ def feed_forward(output: Record, chain: Record, force: Vector, friction: float) 
     """τ = M q̈ + C q̇ + friction + Jᵀ force"""
     inertial_torque(chain, output.dq, output.ddq, output.tau)
     for i in range(chain.joints):
-        output.tau[i] += friction * output.friction[i] * math.tanh(output.dq[i] / 0.02)
+        output.tau[i] += friction * output.friction[i] * math.tanh(output.dq[i] / SLIDING)
         output.tau[i] += dot(vector_at(chain.jacobian[i], 0), force)
         output.tau[i] = clip(output.tau[i], -output.effort[i], output.effort[i])
 
@@ -85,7 +86,8 @@ def feed_forward(output: Record, chain: Record, force: Vector, friction: float) 
 def overcome_stiction(output: Record, estimate: Record, p: Record, stiffness: float) -> None:
     """Stiffen each joint against small errors, with no more torque than its friction may be holding."""
     for i in range(estimate.chain.joints):
-        spring = p.stiction_gain * stiffness * estimate.stiffness[i]
+        slow = 1 / (1 + (output.dq[i] / SLIDING) ** 2)  # a joint that slides has its friction fed forward
+        spring = (p.stiction_gain + p.resting_gain * slow) * stiffness * estimate.stiffness[i]
         most = p.stiction_torque * estimate.friction[i] * min(stiffness, 1.0)
         torque = output.tau[i] + clip(spring * (estimate.expected[i] - estimate.q[i]), -most, most)
         output.tau[i] = clip(torque, -output.effort[i], output.effort[i])

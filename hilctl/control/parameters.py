@@ -81,6 +81,8 @@ class Parameters(Struct, frozen=True, kw_only=True):
     """N·m, beside three times the friction, that a spring may bear with no force to explain it."""
     stiction_gain: float = 2.0
     """Times a joint's stiffness, added for small errors: unknown friction then leaves a third as much."""
+    resting_gain: float = 4.0
+    """More of that for a joint that is told to stand still, so that a move ends within 0.3 mm."""
     stiction_torque: float = 1.5
     """Times a joint's friction: the most that this adds."""
 

@@ -30,7 +30,9 @@ def serve(config: CellConfig, bus: Bus, name: str) -> None:
     next_status, wait = 0.0, FIRST_STATE
     realtime.enter()
     while True:
-        state, wait = states.take(wait), patience
+        # A streamed target is taken as it comes, and so counts in the very next tick.
+        state = states.take(wait, server.descriptors if controller.modes.mode == "stream" else ())
+        wait = patience
         now = monotonic()
         try:
             if (setpoint := controller.tick(now, state)) is not None:
@@ -41,6 +43,9 @@ def serve(config: CellConfig, bus: Bus, name: str) -> None:
                     controller.observe(poses)
         except Exception as error:
             controller.fault(f"control failed with {error!r}")
-        if not server.serve(controller) and now >= next_status:
+        served = server.serve(controller)
+        if served and controller.modes.mode == "stream":
+            server.serve(controller)  # its descriptors wake only once it has been seen empty
+        if now >= next_status + served / STATUS_RATE:
             statuses.send(controller.status())
             next_status = now + 1 / STATUS_RATE - 0.5 / config.rate

@@ -8,7 +8,7 @@ from hilctl.messages import Motion, Packed, Quaternion, Request, Six, Triple
 from hilctl.messages.commissioning import Commissioning
 from hilctl.messages.options import LiveOptions, RunOptions
 
-Mode = Literal["hold", "guide", "teleop", "run", "fault"]
+Mode = Literal["hold", "guide", "teleop", "run", "stream", "fault"]
 Outcome = Literal["running", "finished", "stopped", "replaced", "failed", "fault"]
 Reason = Literal["missed_grasp", "dropped", "blocked"]
 

@@ -1,8 +1,45 @@
-"""What preflight makes of a run."""
+"""Plain moves, and what preflight makes of a run."""
+
+from typing import Any, TypeAlias
 
 from msgspec import Struct
 
+from hilctl.geometry.poses import pose_numbers
 from hilctl.messages import Packed, Triple
+
+
+class MoveTo(Struct, tag=True):
+    """To a pose in the base frame, a position alone, or a saved pose by its name."""
+
+    pose: Any
+    speed: float = 0.1
+    """m/s on the straight line."""
+    straight: bool = True
+    """Otherwise the joints take the shortest way that is free, at the speed of an approach."""
+    joints: list[float] = []
+    """Those at which a saved pose was taken."""
+
+    def __post_init__(self) -> None:
+        self.pose = self.pose if isinstance(self.pose, str) else pose_numbers(self.pose)
+
+
+class MoveBy(Struct, tag=True):
+    """In a straight line by an `offset` in m, and a `turn` about the tool point, as a rotation vector."""
+
+    offset: Any = (0.0, 0.0, 0.0)
+    frame: str = "base"
+    """Or `tool`: whose axes both are along."""
+    turn: Any = (0.0, 0.0, 0.0)
+    speed: float = 0.1
+
+
+class MoveJoints(Struct, tag=True):
+    """To these joint angles, by the shortest way that is free."""
+
+    q: Any
+
+
+Move: TypeAlias = MoveTo | MoveBy | MoveJoints
 
 
 class Started(Struct, kw_only=True):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 from msgspec import Struct, field
 
 from hilctl.messages import Motion, Packed, Request
-from hilctl.messages.moves import Preview, Started
+from hilctl.messages.moves import Move, Preview, Started
 from hilctl.messages.options import LiveOptions, RunOptions
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class PackedTrajectory(Struct):
         return Trajectory.of(unpack(self.t), channels, self.labels)
 
 
-Kind = Literal["demo", "model"]
+Kind = Literal["demo", "model", "sequence"]
 MAX_BUNDLE = 1 << 30
 """Bytes of a skill's file."""
 
@@ -137,6 +137,11 @@ class GetBundle(LibraryRequest, Request[Bundle]):
 class AddBundle(LibraryRequest, Request[list[Entry]]):
     file: Packed
     name: str | None = None
+
+
+class SaveSequence(LibraryRequest, Request[Entry]):
+    name: str
+    steps: list[str | Move]
 
 
 class Imported(Struct):
@@ -306,22 +311,22 @@ class EndTake(TeachRequest, Request[TakeState]):
     keep: bool = True
 
 
-class OwnModel(Struct):
+class OwnModel(Struct, tag=True):
     """A model that is not in the library."""
 
     data: bytes
 
 
 class RunSkill(Motion, TeachRequest, Request[Started]):
-    skills: list[str | OwnModel]
-    """References into the library, or models. Several are blended into one sequence."""
+    skills: list[str | OwnModel | Move]
+    """References into the library, models or moves. Several are blended into one sequence."""
     options: RunOptions
     interruptions: int
 
 
 class CheckSkill(TeachRequest, Request[Preview]):
     plans: ClassVar[bool] = True
-    skills: list[str | OwnModel]
+    skills: list[str | OwnModel | Move]
     options: RunOptions
 
 

@@ -84,6 +84,7 @@ class Outgoing:
         ticket = next(self._tickets)
         self._pending[ticket] = _Pending(server, call, session, monotonic() + LEASE)
         stamp = None if call.stamp is None else call.stamp + session.clock.offset
+        restamp(call.request, session.clock.offset)
         frames = wire.encode(ticket, type(call.request).__name__, call.request, stamp)
         session.send(RelayedRequest(server.name, session.grant_lease()), frames)
 

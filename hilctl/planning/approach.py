@@ -1,6 +1,7 @@
 """Finds joints from which a whole path can be followed, and a way to them from where the arm is."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -16,14 +17,17 @@ from hilctl.link import Progress
 from hilctl.models import Model, joint_move
 from hilctl.trajectory import Array
 
+from .detour import is_free, ways_round
 from .tracing import Trace, Tracer
 
 SEEDS = 150
 TRIED = 40
+SEARCHES = 3  # of those configurations, for which a way round is sought
 DISTINCT = 0.3  # rad between two configurations that are both worth trying
 SCOUTING_SAMPLES = 400  # a configuration is first tried on so many samples of the path
 ARRIVED = 0.002  # rad
 GENTLE_JOINT_SPEED, GENTLE_TOOL_SPEED, SHORTEST_APPROACH = 0.8, 0.25, 0.5
+STAND_OFF, ON_AXIS = 0.1, 0.015  # m along the tool's axis, and from it
 LARGE_TURN = np.radians(200)
 LARGE_DETOUR = 0.4  # m
 
@@ -39,9 +43,7 @@ class Route(NamedTuple):
 
     def need(self, confirmed: bool) -> None:
         if self.surprise is not None and not confirmed:
-            raise ConfirmationError(
-                f"to get to the start, the arm must change its configuration: {self.surprise}"
-            )
+            raise ConfirmationError(f"to get there, the arm must change its configuration: {self.surprise}")
 
 
 class ApproachPlanner:
@@ -62,6 +64,7 @@ class ApproachPlanner:
         farthest = (-1, Limit.NONE.value)
         blocked: PreflightError | None = None
         surprising: list[Route] = []
+        searches = 0
         for start, followed in self._starts(q, poses[0], guide, progress):
             if isinstance(start, Trace):
                 farthest = max(farthest, (0, start.limit), key=lambda failure: failure[0])
@@ -71,7 +74,7 @@ class ApproachPlanner:
                 farthest = max(farthest, (row, trace.limit), key=lambda failure: failure[0])
                 continue
             try:
-                route = self._with_approach(q, trace.joints)
+                route = self._with_approach(q, trace.joints, search=(searches := searches + 1) <= SEARCHES)
             except PreflightError as error:
                 blocked = blocked or error
                 continue
@@ -106,7 +109,25 @@ class ApproachPlanner:
         if not trace.complete:
             row = max(len(trace.joints) - 1, 0)
             raise objection(phases[row], tool_poses(self.arm, joints[row]), trace.limit)
+        if not (self.tracer.joints(np.array([q, joints[0]])).complete or is_free(self.tracer.box, joints[0])):
+            raise objection(phases[0], tool_poses(self.arm, joints[0]), int(self.tracer.box[0]["limit"]))
         return self._with_approach(q, joints)
+
+    def along_tool_axis(self, q: Array, route: Route) -> Route:
+        """The route, but ending along the tool's z axis if there is room: it then sweeps no object away."""
+        here, there = tool_poses(self.arm, [q, route.joints[0]])
+        axis = Rotation.from_quat(there[3:]).apply([0, 0, 1.0])
+        if np.linalg.norm(np.cross(here[:3] - there[:3], axis)) > ON_AXIS:
+            back = np.outer(np.linspace(0, STAND_OFF, 11), np.r_[axis, 0, 0, 0, 0])
+            leaving, arriving = (
+                self.tracer.poses(q, here - back),
+                self.tracer.poses(route.joints[0], there - back),
+            )
+            if (here[:3] - there[:3]) @ axis < -STAND_OFF or not leaving.complete:
+                leaving = Trace(q[None], True, 0)
+            with suppress(PreflightError):
+                return self._along([np.vstack([leaving.joints, arriving.joints[::-1]])], route.joints)
+        return route
 
     def _starts(
         self, q: Array, pose: Array, guide: Array | None, progress: Progress
@@ -145,37 +166,41 @@ class ApproachPlanner:
             if (wound >= self._lower).all() and (wound <= self._upper).all():
                 yield wound
 
-    def _with_approach(self, q: Array, joints: Array) -> Route:
+    def _with_approach(self, q: Array, joints: Array, search: bool = True) -> Route:
         start = joints[0]
         if abs(start - q).max() < ARRIVED:
             return Route(None, joints, None)
+        return self._along(self._ways(q, start, search), joints)
+
+    def _along(self, ways: Iterable[Array], joints: Array) -> Route:
+        """The route by the first of these ways that is free."""
         objections = []
-        for between in self._detours(q, start):
-            waypoints = np.array([q, *between, start])
-            path = joint_move(waypoints, 2.0).path.joints
+        for waypoints in ways:
+            seconds = max(2.0, len(waypoints) / 25)
+            path = joint_move(waypoints, seconds).path.joints
             assert path is not None
-            path = path[_thinned(path, 150)]
             trace, tool = self.tracer.joints(path), tool_poses(self.arm, path)[:, :3]
             if trace.complete:
-                step = 2.0 / (len(path) - 1)
+                step = seconds / (len(path) - 1)
                 turning = abs(np.diff(path, axis=0)).max() / step / GENTLE_JOINT_SPEED
                 travel = np.linalg.norm(np.diff(tool, axis=0), axis=1).max() / step / GENTLE_TOOL_SPEED
-                approach = joint_move(waypoints, max(2.0 * max(turning, travel), SHORTEST_APPROACH))
+                approach = joint_move(waypoints, max(seconds * max(turning, travel), SHORTEST_APPROACH))
                 return Route(approach, joints, _surprise(self.arm, path, tool))
             objections.append(blocked_approach(tool[len(trace.joints)], trace.limit))
         raise objections[0]
 
-    def _detours(self, q: Array, start: Array) -> Iterator[list[Array]]:
-        """Waypoints between two postures: none, then over the top, then by way of home."""
-        yield []
+    def _ways(self, q: Array, start: Array, search: bool) -> Iterator[Array]:
+        """Waypoints from one posture to another: straight, then over the top, then round what is between."""
+        yield np.array([q, start])
         for height in (0.1, 0.3):
             lifted = [
                 self.tracer.poses(end, (tool_poses(self.arm, end) + height * np.eye(7)[2])[None])
                 for end in (q, start)
             ]
             if all(trace.complete for trace in lifted):
-                yield [trace.joints[0] for trace in lifted]
-        yield [self._home]
+                yield np.array([q, *(trace.joints[0] for trace in lifted), start])
+        if search:
+            yield from ways_round(self.tracer.box, q, start)
 
 
 def _thinned(path: Array, samples: int = SCOUTING_SAMPLES) -> np.ndarray[tuple[int], np.dtype[np.intp]]:
@@ -210,7 +235,7 @@ def _changes_branch(arm: Arm, path: Array) -> bool:
 
 def blocked_approach(position: Array, limit: int) -> PreflightError:
     where = triple(position, "the place")
-    why = f"the way to the start is blocked at {_place(where)}: {_reason(limit)}"
+    why = f"the way to the start is blocked at {_place(where)}: {_reason(limit)}, and no way round was found"
     return PreflightError(f"{why}. Guide the arm nearer to the start", where)
 
 
@@ -219,7 +244,7 @@ def objection(phase: float, pose: Array, limit: int) -> PreflightError:
     where = triple(pose[:3], "the place")
     return PreflightError(
         f"the arm cannot follow the path at {phase:.2f} s, at {_place(where)}: {_reason(limit)}. "
-        "Show the motion again, or move it with --frame or --goal",
+        "Change the path, its goal or its frame",
         where,
     )
 

@@ -14,6 +14,7 @@ from hilctl.models.execution.offsets import lag
 from hilctl.trajectory import Array
 
 SETTLING = 4.0  # s in which a detour has died away, if it can
+BESIDE_OBJECT = 0.06  # m from a grip
 
 
 def check_in_time(run: Run, grips: list[GripEvent]) -> None:
@@ -29,6 +30,20 @@ def check_in_time(run: Run, grips: list[GripEvent]) -> None:
                     "before the path could get there",
                     triple(where[:3]),
                 )
+
+
+def begins_at_a_grip(grips: list[GripEvent], phases: Array, poses: Array) -> bool:
+    """Whether the first pose lies so near a grip that is still to come that an object may be in the way."""
+    rows = np.searchsorted(phases, [grip.start for grip in grips if phases[0] <= grip.start <= phases[-1]])
+    return bool((np.linalg.norm(poses[rows, :3] - poses[0, :3], axis=1) < BESIDE_OBJECT).any())
+
+
+def check_goal_matters(run: Run, grips: list[GripEvent]) -> None:
+    """A goal says where the last object goes, which no longer changes once that is let go."""
+    if len(grips) > 1 and not grips[-1].grasp and grips[-1].start < run.phase:
+        raise PreflightError(
+            f"it is too late for a new goal: the last release was at {grips[-1].start:.1f} s"
+        )
 
 
 def path_with_stays(run: Run, grips: list[GripEvent], phases: Array) -> tuple[Array, Array]:

@@ -20,6 +20,7 @@ from hilctl.errors import InputError, PreflightError, RefusedError
 from hilctl.link import Progress
 from hilctl.messages import Packed
 from hilctl.messages.control import GripEvent, Segment, Snapshot, Status
+from hilctl.messages.moves import Move
 from hilctl.messages.options import RunOptions
 from hilctl.messages.packing import pack, unpack
 from hilctl.models import Model, Run, joint_move
@@ -32,6 +33,8 @@ from hilctl.trajectory import Array
 from . import gripper, places, tool_shape
 from .approach import ApproachPlanner, blocked_approach, objection
 from .blending import blends
+from .detour import is_free
+from .moves import MovePlanner
 from .surfaces import in_contact, lift_out_of
 from .timing import FASTEST, fastest_rates
 
@@ -78,14 +81,16 @@ class Planner:
         self._approaches = ApproachPlanner(arm, config.limits)
         self._tracer = self._approaches.tracer
 
-    def task(self, model: Model, options: RunOptions, now: Snapshot, same_skill: bool) -> Task:
+    def task(
+        self, model: Model, options: RunOptions, now: Snapshot, same_skill: bool, taught: bool = True
+    ) -> Task:
         """Start `model` with these options, in which no body is named."""
         self._check_joints(model)
         frame, here, notes = options.get("frame"), tool_poses(self.arm, now.q), []
         R_base_frame = Rotation.from_quat(model.start(frame=frame).state[0]["frame"]["pose"][3:])
         if not (model.joint_space or model.has_orientation):
             model = model.with_orientation((R_base_frame.inv() * Rotation.from_quat(here[3:])).as_quat())
-        model, lift = self._along_the_table(model, frame, R_base_frame)
+        model, lift = self._along_the_table(model, frame, R_base_frame) if taught else (model, 0.0)
         if lift > 0.0005:
             notes.append(f"the take lies up to {1000 * lift:.0f} mm in the table, so it runs along the table")
         grips = grip_events(model.phases, model.carried)
@@ -99,7 +104,8 @@ class Planner:
             obstacles["cylinders"], obstacles["cylinder"][: len(shapes)] = len(shapes), shapes
         task = Task(model, run, grips, load_radius, min(options.get("speed") or 1.0, 1.0), tuple(notes))
         if options.get("nearest"):
-            phase = self._nearest(task, now, now.status.phase if same_skill else 0.0)
+            unfinished = same_skill and now.last_run and now.last_run.outcome != "finished"
+            phase = self._nearest(task, now, now.status.phase if unfinished else 0.0)
             if model.periodic:
                 run.state["stop"] += phase
             if arrive_in := options.get("arrive_in"):
@@ -115,9 +121,10 @@ class Planner:
         if model.joint_space:
             route = self._approaches.to_joints(q, phases, path)
         else:
-            route = self._approaches.to_poses(
-                q, phases, path, self._shown_joints(model, phases, path), progress
-            )
+            shown = self._shown_joints(model, phases, path)
+            route = self._approaches.to_poses(q, phases, path, shown, progress)
+        if places.begins_at_a_grip(task.grips, phases, tool_poses(self.arm, route.joints)):
+            route = self._approaches.along_tool_axis(q, route)
         if stays:
             self._trace(model, route.joints[0], *stays)
         route.need(confirmed)
@@ -127,12 +134,27 @@ class Planner:
         plan.ready = ready and replace(ready, end=math.inf if route.approach else float(phases[0]))
         return plan
 
-    def to_home(self, now: Snapshot, confirmed: bool) -> Plan:
-        home = np.array([self.arm.home])
+    def joined(
+        self,
+        steps: list[Model | Move],
+        now: Snapshot,
+        last_target: Array | None,
+        confirmed: bool,
+        progress: Progress,
+    ) -> Model:
+        """Skills and plain moves as one model. A first `MoveBy` counts from any `last_target`."""
+        if len(steps) == 1 and isinstance(steps[0], Model):
+            return steps[0]
         self._tracer.box[0]["limits"]["spheres"] = 0
-        route = self._approaches.to_joints(np.array(now.q), np.zeros(1), home)
-        route.need(confirmed)
-        return self._approach(route.approach or joint_move(np.vstack([now.q, home]), 0.1), 1.0)
+        return MovePlanner(self._approaches, np.array(now.q), confirmed, progress).model(steps, last_target)
+
+    def from_here(self, task: Task, now: Snapshot) -> Plan:
+        """A task that begins where the arm is, in the arm's present configuration."""
+        (phases, path), plan = self._samples(task), Plan()
+        if ready := gripper.ready(task.model, task.grips, float(phases[0]), now):
+            plan.ready = replace(ready, end=float(phases[0]))
+        self._add_motion(plan, task, phases, self._checked_joints(task, np.array(now.q), phases, path))
+        return plan
 
     def blending(self, task: Task, now: Snapshot, same_skill: bool) -> Plan | None:
         """The task, taking over from the present motion without a stop; None if it is too far off."""
@@ -188,12 +210,19 @@ class Planner:
         return phases, path
 
     def _nearest(self, task: Task, now: Snapshot, last_phase: float) -> float:
-        """The phase nearest to the tool, of those at which the gripper was as it is now."""
+        """The phase nearest to the tool, of those at which the gripper was as it is now.
+
+        It lies before any release that the last run did not get to, or a whole job could be left out.
+        """
         model, (phases, path) = task.model, self._samples(task)
         here = np.array(now.q) if model.joint_space else tool_poses(self.arm, now.q)
         fits = gripper.fitting(model, task.grips, phases, now.closed)
         if model.periodic:  # its centre and amplitude have blended in by the last cycle
             fits &= phases >= phases[-1] - model.duration
+        else:
+            releases = (grip.start for grip in task.grips if grip.start >= last_phase and not grip.grasp)
+            grasped = min((grip.start for grip in task.grips if grip.grasp), default=math.inf)
+            fits &= phases <= next((start for start in releases if start > grasped), math.inf)
         if not fits.any():
             raise RefusedError(
                 f"the gripper is {'closed' if now.closed else 'open'}, as nowhere in this skill"
@@ -334,6 +363,7 @@ def warm_up() -> None:
     planner.blending(task, now, False)
     places.check_in_time(task.run, [GripEvent(0.1, 0.2, 0.0)])
     task.run.seek(arm.home)
+    is_free(planner._tracer.box, np.array(arm.home))
     catch_up(task.run.state[0], 0.0)
 
 

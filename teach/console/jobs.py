@@ -61,6 +61,8 @@ class Job:
 class Revocable:
     """A link for one command that moves the arm, so that it neither overtakes a stop nor starts late."""
 
+    real_time = True
+
     def __init__(self, bus: Bus, stamp: float) -> None:
         """`stamp` is when the user gave the command."""
         self._bus, self._stamp, self._begun = bus, stamp, False

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
-from hilctl.errors import HilctlError, InputError, NotFoundError
+from hilctl.errors import HilctlError, InputError, NotFoundError, RefusedError
 from hilctl.files.atomic import replacing, write_atomically
 from hilctl.files.naming import reading
 from hilctl.messages.teach import Entry, Kind, Part
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from hilctl.models import Model
     from hilctl.trajectory import Trajectory
 
-FILES: dict[Kind, str] = {"demo": "demo.mcap", "model": "motion.model"}
-_WORDS: dict[Kind, str] = {"demo": "demonstration", "model": "model"}
+FILES: dict[Kind, str] = {"demo": "demo.mcap", "model": "motion.model", "sequence": "steps.json"}
+_WORDS: dict[Kind, str] = {"demo": "demonstration", "model": "model", "sequence": "pose or sequence"}
 
 
 class Library:
@@ -55,12 +55,14 @@ class Library:
                 write_recording(file, demo, metadata or {})
             write_card(folder, summarized(folder, Card(VERSION, time.time())))
 
+        self.require_free_name(name, "demo")
         return self._demos.add(name, fill)
 
     def new_recording(self, name: str, metadata: Mapping[str, str]) -> tuple[str, RecordingWriter]:
         """Claims the next version of `name`, which is listed and readable from then on."""
         from hilctl.files.recording import RecordingWriter
 
+        self.require_free_name(name, "demo")
         writers = []
 
         def fill(folder: Path) -> None:
@@ -80,6 +82,13 @@ class Library:
             return
         with suppress(HilctlError), locked(self.root):  # without this, listing it is only slower
             write_card(folder, summarized(folder, read_card(folder)))
+
+    def require_free_name(self, name: str, kind: Kind) -> None:
+        """A name that can be run means a skill or a sequence, and never both."""
+        others: tuple[Kind, ...] = ("demo", "model") if kind == "sequence" else ("sequence",)
+        for store in (self.stores[other] for other in others):
+            if store.matching(name):
+                raise RefusedError(f"{name!r} is the name of a {store.kind}; choose another, or remove that")
 
     def demo_ref(self, ref: str) -> str:
         """A demonstration's reference with its version."""
@@ -105,6 +114,7 @@ class Library:
             write_atomically(folder / FILES["model"], model.to_bytes())
             write_card(folder, card)
 
+        self.require_free_name(name, "model")
         return self._models.add(name, fill)
 
     def model_ref(self, ref: str) -> str:
@@ -132,7 +142,9 @@ class Library:
 
     def entry(self, kind: Kind, ref: str) -> Entry:
         """Raises if it is damaged, where `entries` only notes the problem."""
-        name, version = (self.demo_ref(ref) if kind == "demo" else self.model_ref(ref)).split("@")
+        name, version = (self.model_ref(ref) if kind == "model" else self.stores[kind].resolve(ref)).split(
+            "@"
+        )
         entry = describe(kind, self.stores[kind], name, int(version))
         if entry.problem:
             raise InputError(entry.problem)
@@ -176,7 +188,7 @@ def describe(kind: Kind, store: VersionedStore, name: str, version: int) -> Entr
         size=size,
         model_kind=card.model_kind,
         demo=card.demo,
-        finished=kind == "model" or card.size is not None,
+        finished=kind != "demo" or card.size is not None,
         relative_to=card.relative_to,
         note=card.note,
         parts=card.parts,

@@ -10,7 +10,7 @@ from hilctl.messages import Request
 from hilctl.messages import teach as asked
 from hilctl.messages.teach import PackedTrajectory, StoredDemo, StoredModel, StoredRun
 
-from . import tidying
+from . import sequences, tidying
 from .catalog import Library
 
 if TYPE_CHECKING:
@@ -42,6 +42,8 @@ class LibraryService:
                 return tidying.rename(library, request.name, request.new)
             case asked.SetNote():
                 return tidying.note(library, request.ref, request.text, request.kind)
+            case asked.SaveSequence():
+                return sequences.save(library, request.name, request.steps)
             case asked.GetBundle():
                 from .bundles import pack
 

@@ -93,7 +93,7 @@ def note(library: Library, ref: str, text: str, kind: Kind | None) -> list[Entry
 
 def _find(stores: Stores, ref: str, kind: Kind | None, state: str = "") -> Versions:
     if kind not in (None, *stores):
-        raise InputError(f"the kind is {kind!r}; it must be 'demo' or 'model'")
+        raise InputError(f"the kind is {kind!r}; it must be 'demo', 'model' or 'sequence'")
     stores = {kind: stores[kind]} if kind else stores
     if found := [(kind, each) for kind, store in stores.items() for each in store.matching(ref)]:
         return found

@@ -128,3 +128,39 @@ def test_of_passes_that_are_alike_nearest_takes_the_one_that_was_stopped():
         cell.stop()
         cell.run("poke", nearest=True)
         assert cell.status().phase == pytest.approx(2.5, abs=0.15)
+
+
+def test_nearest_never_leaves_out_a_job_that_was_not_done(cell):
+    cell.run("move")
+    until(cell, 0.5)
+    cell.move_to(PLACE + UP).wait()
+    assert cell.run("move", nearest=True).wait() == "finished"
+    assert box_off(cell) < 0.002
+
+
+def test_a_skill_is_resumed_after_plain_moves_and_does_not_sweep_its_object_away(cell):
+    cell.run("move")
+    until(cell, GRASP - 0.15)
+    cell.stop()
+    for step in (UP, (0.12, 0, 0), -UP):
+        cell.move_by(step, speed=0.25).wait()
+    assert cell.resume().wait() == "finished"
+    assert box_off(cell) < 0.002
+    with pytest.raises(RefusedError, match="has finished"):
+        cell.resume()
+
+
+def test_a_swap_keeps_the_goal_and_the_obstacles_also_on_the_way_back_to_the_path(cell):
+    cell.learn("move", model="dmp", trim=False)
+    cell.run("move@1", goal=PLACE + UP + SHIFT, obstacles=[(0.7, 0, 0.2, 0.02)], speed=1.2)
+    until(cell, 2.5)
+    options = cell.status().options
+    assert cell.run("move@2").swapped and cell.status().options == options
+    cell.move_by(UP).wait()
+    cell.resume()
+    run = cell.run("move@1")
+    until(cell, RELEASE + 0.5)
+    with pytest.raises(RefusedError, match="too late"):
+        cell.adjust(goal=PLACE + UP)
+    assert run.wait() == "finished"
+    assert box_off(cell, PLACE + SHIFT) < 0.002

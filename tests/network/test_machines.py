@@ -115,3 +115,9 @@ def test_a_cell_on_three_machines(tmp_path, monkeypatch):
         assert user.recover() == ["tracker.mocap"]
         assert youngest(arm, net.hosts["arm"], "poses") < 1
         assert net.dropped
+
+        # A stream from the desk keeps its times, though that clock is a day ahead.
+        net.loss, goal = 0.0, np.add(user.pose()[:3], [0, 0, 0.02])
+        with user.stream() as stream:
+            assert not stream.send(pose=goal, at=user.now() + 1).dropped
+        assert user.pose()[:3] == pytest.approx(goal, abs=0.001)

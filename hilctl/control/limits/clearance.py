@@ -13,6 +13,7 @@ from hilctl.geometry.shapes import (
     unit,
 )
 from hilctl.runtime.compiled import Record, kernel
+from hilctl.trajectory import Array
 
 BASE = 0
 DECELERATION = 1.0  # m/s² before a surface: well within what the joints can do in any posture
@@ -94,6 +95,14 @@ def can_stop(reference: Record, dt: float) -> bool:
     if placed:
         forward_kinematics(chain, reference.q)
     return clear
+
+
+@kernel
+def room_at(reference: Record, q: Array, horizon: float) -> float:
+    """The least room in m between the arm at `q` and any limit, or about `horizon` if it is more."""
+    forward_kinematics(reference.chain, q)
+    _survey(reference, horizon + MARGIN, -1.0)
+    return float(reference.room)
 
 
 @kernel

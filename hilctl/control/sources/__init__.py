@@ -3,16 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
-from hilctl.messages import control
+from hilctl.messages import control, streaming
 
 from .guide import Guide
 from .path import PathFollowing
 from .source import Context, Source
+from .stream import Streaming
 from .teleop import Teleoperation
 
 SOURCES: dict[type, Callable[[Context, Any], Source]] = {
     control.Guide: Guide,
     control.Teleoperate: Teleoperation,
     control.Execute: PathFollowing,
+    streaming.OpenStream: Streaming,
 }
 """By the request that starts each."""

@@ -40,7 +40,7 @@ class PathFollowing(Source):
         super().__init__(context)
         if not request.segments:
             raise InputError("a move needs at least one segment")
-        self.request, self._options = request, request.options
+        self.id, self.request, self._options = request.run, request, request.options
         self._ahead = [_Segment(segment, self.arm) for segment in request.segments]
         self.motion = self._ahead[-1]
         motion = self.motion.state
@@ -194,8 +194,8 @@ class PathFollowing(Source):
         if tracking["blocked"] > BLOCKED_TIME:
             why = describe_block(tracking, self._segment.state)
         elif tracking["waited"] > LONGEST_WAIT:
-            cause = "the tracked body was out of view" if self._lost else describe_force(record)
-            why = f"it got no further in {LONGEST_WAIT:g} s: {cause or 'something touched the arm'}"
+            why = f"it could not pass {describe_force(record) or 'something that touches the arm'}"
+            why = f"the tracked body was out of view for {LONGEST_WAIT:g} s" if self._lost else why
         else:
             return None
         return Report("failed", f"it was blocked at {self.motion.run.phase:.1f} s: {why}", "blocked")

@@ -28,10 +28,12 @@ class Source:
     A constructor takes a `Context` and the request. It checks them, and changes nothing.
 
     Attributes:
+        id: By which `GetOutcome` tells how it ended; 0 if nobody will ask.
         ended: How the source ended. One that ends by itself sets this, and the arm then holds.
     """
 
     mode: ClassVar[Mode]
+    id = 0
     ended: Report | None = None
 
     def __init__(self, context: Context) -> None:

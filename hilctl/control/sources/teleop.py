@@ -14,7 +14,7 @@ from hilctl.messages.arm import ArmState
 from hilctl.messages.control import Status, Teleoperate
 from hilctl.messages.trackers import Poses
 from hilctl.models.metric import LEVER
-from hilctl.runtime.compiled import Boxed, kernel
+from hilctl.runtime.compiled import Boxed, Record, kernel
 from hilctl.trajectory import Array
 
 from .source import Context, Source
@@ -34,6 +34,11 @@ class Teleoperation(Source):
             raise RefusedError("this cell has no tracker to teleoperate with; add one to its cell file")
         self._clutch = Clutch(scale, request.body, 1 / self.config.rate)
         self._twist, self._home, self._braking = np.zeros(6), np.array(self.arm.home), True
+
+    @property
+    def engaged(self) -> bool:
+        """Whether an operator holds the grip."""
+        return self._clutch.engaged
 
     def observe(self, poses: Poses, now: float) -> None:
         self._clutch.observe(poses, now)
@@ -60,12 +65,17 @@ def warm_up(context: Context) -> None:
 @kernel
 def follow_twist(box: Boxed, twist: Array, home: Array, engaged: bool) -> None:
     """Ask for the tool's `twist`, along the base's axes."""
-    box[0].task.driven, reference = engaged, box[0].reference
+    box[0].task.driven = engaged
     if engaged:
-        copy(twist, reference.command, len(twist))
-        # The elbow drifts toward home only while the tool moves, so that a still hand means a still arm.
-        travel = math.hypot(norm(vector_at(twist, 0)), LEVER * norm(vector_at(twist, 3)))
-        for i in range(reference.chain.joints):
-            reference.posture[i] = 2 * travel * clip(home[i] - reference.q[i], -1.0, 1.0)
-        reference.cartesian = True
-        solve_ik(reference, EXACT)
+        ask_for_twist(box[0].reference, twist, home)
+
+
+@kernel
+def ask_for_twist(reference: Record, twist: Array, posture: Array) -> None:
+    """The elbow drifts toward `posture` only while the tool moves, so that a still tool means a still arm."""
+    copy(twist, reference.command, len(reference.command))
+    travel = math.hypot(norm(vector_at(twist, 0)), LEVER * norm(vector_at(twist, 3)))
+    for i in range(reference.chain.joints):
+        reference.posture[i] = 2 * travel * clip(posture[i] - reference.q[i], -1.0, 1.0)
+    reference.cartesian = True
+    solve_ik(reference, EXACT)

@@ -1,0 +1,225 @@
+"""A stream: the arm follows targets that a client sends, until they cease. See `docs/streaming.md`."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from hilctl.arms.arm import MAX_JOINTS
+from hilctl.control.limits.bounds import name_of
+from hilctl.control.streaming.curve import CURVE, MOST_TARGETS, TIME, WIDTH, X, append, schedule
+from hilctl.control.streaming.tracker import TRACKER, admit, begin, follow_curve
+from hilctl.errors import InputError, RefusedError
+from hilctl.messages import Request
+from hilctl.messages.arm import ArmState, Setpoint
+from hilctl.messages.control import Report, Status, Teleoperate
+from hilctl.messages.packing import unpack
+from hilctl.messages.streaming import (
+    Feedback,
+    FinishStream,
+    GetFeedback,
+    Kind,
+    OpenStream,
+    SendTargets,
+    StreamRequest,
+)
+from hilctl.messages.trackers import Poses
+from hilctl.runtime.compiled import boxed
+from hilctl.trajectory import Array
+
+from .source import Context, Source
+from .teleop import Teleoperation
+
+KINDS: tuple[Kind, ...] = ("pose", "joints", "twist")
+NEAR, NEAR_TURN, NEAR_JOINT = 0.1, 0.5, 0.3  # m, rad and rad from the arm, for a first target
+LONGEST_TIMEOUT = FARTHEST_AHEAD = 600.0  # s
+FINISHING = 5.0  # s that the arm may take to reach the last target
+ARRIVED = 0.001  # m
+
+
+class Streaming(Source):
+    """While an operator holds a tracker's grip, it is teleoperation, and targets are dropped."""
+
+    mode = "stream"
+
+    def __init__(self, context: Context, request: OpenStream) -> None:
+        super().__init__(context)
+        if not (0 < request.timeout <= LONGEST_TIMEOUT and request.id > 0):
+            raise InputError(f"a stream needs an id above 0, and a timeout of up to {LONGEST_TIMEOUT:g} s")
+        self.id, self._timeout = request.id, request.timeout
+        self._lease = math.inf if request.lease is None else request.lease
+        self._operator = Teleoperation(context, Teleoperate()) if self.config.trackers else None
+        self._tracker, self._curve = boxed(TRACKER), boxed(CURVE)
+        self._knots = np.empty((2 * MOST_TARGETS, X + MAX_JOINTS))
+        self._record, self._wanted = self._tracker[0], self._curve["wanted"][0, 0]
+        self._delay = float(self.law.record["output"]["delay"] + 1) / self.config.rate
+        self._kind: Kind | None = None
+        self._latest, self._heard, self._due = -math.inf, 0.0, math.inf
+        self._finishing = self._steered = False
+
+    def start(self, previous: Source, now: float) -> None:
+        super().start(previous, now)
+        self._heard = now
+
+    def observe(self, poses: Poses, now: float) -> None:
+        if self._operator:
+            self._operator.observe(poses, now)
+
+    def handle(self, request: Request[Any], now: float) -> Any:
+        if not isinstance(request, StreamRequest) or request.id != self.id:
+            return super().handle(request, now)
+        self._heard = now
+        if isinstance(request, FinishStream):
+            self._finishing, self._due = True, max(self._due, now) if self._kind else now
+            self._kind = self._kind if self._kind != "twist" or self._curve["timed"] else None
+        elif isinstance(request, SendTargets):
+            return self._feedback(dropped=not self._take(request, now))
+        return self._feedback(dropped=False) if isinstance(request, GetFeedback) else None
+
+    def step(self, state: ArmState, now: float) -> None:
+        if self._operator and (self._operator.engaged or self._steered):
+            self._operator.step(state, now)
+            self._kind, self._steered = None, self._steered or self._operator.engaged
+        grips = self._kind and follow_curve(self.law.box, self._tracker, self._curve, self._knots, now)
+        if grips and self.gripper.follow_width(float(self._record["width"]), state):
+            self._record["width"] = math.nan
+        if now - self._heard > self._lease:
+            self.ended = Report("stopped", f"its client was not heard for {self._lease:g} s")
+        elif now > self._due:
+            self.ended = self._finished(now) if self._finishing else self._timed_out(now)
+
+    def annotate(self, setpoint: Setpoint) -> None:
+        setpoint.run, setpoint.model = self.id, "stream"
+        if self._kind == "pose":
+            setpoint.target_pose = self._wanted[:7].tobytes()
+        elif self._kind == "joints":
+            setpoint.target_q = self._wanted[: len(self.law.q)].tobytes()
+
+    def report(self, status: Status) -> None:
+        if self._operator:
+            status.clutch = self._operator.engaged
+        if self._kind in ("pose", "joints"):
+            status.target = self._wanted[: int(self._curve["size"].item())].tolist()
+        elif not (self._kind or status.clutch):
+            super().report(status)
+
+    def _take(self, request: SendTargets, now: float) -> bool:
+        """All of the targets or, if any is wrong, none. False if they are dropped."""
+        if self._finishing:
+            raise RefusedError("this stream has been told that no more targets will come")
+        if self._kind not in (None, request.kind):
+            raise InputError(f"this stream is of {self._kind} targets; open another for {request.kind}")
+        chunk, timed = self._chunk(request, now), request.after is not None
+        if self._kind is None:
+            self._tracker["kind"], self._curve["size"] = KINDS.index(request.kind), chunk.shape[1] - X
+            begin(self.law.box, self._tracker, self._curve, self._knots, now)
+        if (bad := admit(self._tracker, self._curve, self._knots, chunk)) >= 0:
+            raise InputError(
+                f"target {bad + 1} is {chunk[bad, X:].tolist()}: its numbers must be finite and under 100, "
+                "a quaternion must have the length 1, and each time must be later than the one before"
+            )
+        end = float(chunk[-1, TIME]) if timed else now
+        if end - now > FARTHEST_AHEAD or not request.stamp < now + 1:
+            raise InputError(f"a target is over {FARTHEST_AHEAD:g} s ahead; take its time from cell.now()")
+        if self._operator and self._operator.engaged:
+            self._due = now  # the client is still there
+            return False
+        if (
+            request.stamp < self._latest
+            or end + self._delay < now
+            or now - request.stamp > self._timeout + end - now
+        ):
+            return False
+        if self._kind is None:
+            self._check_near(request.kind, chunk[int(chunk[:-1, TIME].searchsorted(now)), X:])
+            self.law.drive()
+        if not timed:
+            append(self._curve, self._knots, chunk[0], now)
+            self._record["width"] = self._record["width"] if request.gripper is None else chunk[0, WIDTH]
+        elif not schedule(self._curve, self._knots, chunk, now):
+            raise InputError(f"over {MOST_TARGETS:,} targets are waiting; send them when they are nearer")
+        self._kind, self._latest, self._due, self._steered = request.kind, request.stamp, end, False
+        return True
+
+    def _chunk(self, request: SendTargets, now: float) -> Array:
+        """The targets as knots, with the arm's delay taken off their times."""
+        targets, kind = unpack(request.targets), request.kind
+        size = {"pose": 7, "joints": len(self.law.q), "twist": 6}[kind]
+        sizes = (3, 7) if kind == "pose" else (size,)
+        if targets.ndim != 2 or targets.shape[1] not in sizes or not 0 < len(targets) <= MOST_TARGETS:
+            raise InputError(
+                f"the targets have the shape {targets.shape}; each {kind} target has "
+                f"{' or '.join(map(str, sizes))} numbers, and a chunk up to {MOST_TARGETS:,} targets"
+            )
+        chunk = np.empty((len(targets), X + size))
+        chunk[:, X : X + targets.shape[1]], chunk[:, TIME], chunk[:, WIDTH] = targets, request.stamp, math.nan
+        if targets.shape[1] < size:  # a position alone keeps the orientation
+            chunk[:, X + 3 :] = (
+                self._knots[self._curve["knots"].item() - 1, X + 3 : X + 7]
+                if self._kind
+                else self.law.tool[3:]
+            )
+        if request.after is not None:
+            chunk[:, TIME] += _column(request.after, len(chunk), "times") - self._delay
+        elif len(chunk) > 1:
+            raise InputError(f"there are {len(chunk)} targets and no times; give a time for each with `at`")
+        if request.gripper is not None:
+            chunk[:, WIDTH] = widths = _column(request.gripper, len(chunk), "gripper widths")
+            self.gripper.check(float(widths.min()))
+            self.gripper.check(float(widths.max()))
+        return chunk
+
+    def _check_near(self, kind: Kind, target: Array) -> None:
+        if kind == "joints" and (off := abs(target - self.law.q)).max() > NEAR_JOINT:
+            far = f"{off.max():.2f} rad from joint {off.argmax() + 1}, and may be {NEAR_JOINT:g} rad"
+        elif kind == "pose" and (distance := math.dist(target[:3], self.law.tool[:3])) > NEAR:
+            far = f"{distance:.3f} m from the tool, and may be {NEAR:g} m"
+        elif (
+            kind == "pose"
+            and (turn := 2 * math.acos(min(abs(target[3:] @ self.law.tool[3:]), 1))) > NEAR_TURN
+        ):
+            far = f"turned {turn:.2f} rad from the tool, and may be {NEAR_TURN:g} rad"
+        else:
+            return
+        raise RefusedError(f"the first target is {far}; begin where the arm is, or move it there first")
+
+    def _feedback(self, dropped: bool) -> Feedback:
+        record, error = self._record, math.hypot(*self.law.task["error"][:3])
+        feedback = Feedback(name_of(int(record["limit"])), None, dropped, error if self._kind else 0.0)
+        if self._operator and self._operator.engaged:
+            feedback.intervention = "teleop"
+        elif record["touched"] or self.law.yielding:
+            feedback.intervention = "hand"
+        record["limit"], record["touched"] = 0, False
+        return feedback
+
+    def _timed_out(self, now: float) -> Report | None:
+        silent = now - self._due > self._timeout
+        return Report("stopped", f"no target came for {self._timeout:g} s") if silent else None
+
+    def _finished(self, now: float) -> Report | None:
+        record, waited = self._record, now - self._due
+        if self.gripper.busy or (self._kind and min(waited, record["resting"]) < 0.1 and waited < FINISHING):
+            return None
+        if self._kind and (off := math.hypot(*self.law.task["error"][:3])) > ARRIVED:
+            limit = name_of(int(self.law.record["reference"]["limit"]))
+            why = "something touches the arm" if self.law.touched else f"the {limit} limit is in its way"
+            return Report("failed", f"it ended {1000 * off:.0f} mm from its last target: {why}", "blocked")
+        return Report("finished")
+
+
+def warm_up(context: Context) -> None:
+    """Compile the step now, so that it does not compile in a tick."""
+    box, tracker, curve = context.law.box.copy(), boxed(TRACKER), boxed(CURVE, size=7)
+    knots, chunk = np.zeros((4, X + MAX_JOINTS)), np.zeros((1, X + 7))
+    begin(box, tracker, curve, knots, 0.0)
+    admit(tracker, curve, knots, chunk)
+    schedule(curve, knots, chunk, 0.0)
+    append(curve, knots, chunk[0], 0.0)
+    follow_curve(box, tracker, curve, knots, 0.0)
+
+
+def _column(packed: Any, rows: int, what: str) -> Array:
+    if (values := unpack(packed)).shape != (rows,):
+        raise InputError(f"there are {rows} targets, and the {what} have the shape {values.shape}")
+    return values
