@@ -28,7 +28,5 @@ with simulate("franka") as cell, cell.stream() as stream:
         cell.sleep(0.05)
     missed = np.linalg.norm(cell.pose()[:3] - GOAL)
 
-print(
-    f"a hand intervened in {interventions} of {step} steps; the tool ended {1000 * missed:.1f} mm from the goal"
-)
+print(f"a hand intervened in {interventions} of {step} steps; the tool ended {1000 * missed:.1f} mm off")
 assert interventions and missed < 0.002

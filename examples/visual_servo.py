@@ -15,7 +15,7 @@ config.trackers = {
 }
 
 with simulate(config) as cell:
-    cell.move_to([0.5, 0, 0.05] + HOVER, speed=0.25).wait()
+    cell.move_to(np.add([0.5, 0, 0.05], HOVER), speed=0.25).wait()
     t = np.linspace(0, 8, 801)
     angle = t - 1 + np.exp(-t)  # it gathers speed
     circle = [0.42, 0, 0.05] + 0.08 * np.c_[np.cos(angle), np.sin(angle), 0 * t]

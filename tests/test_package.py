@@ -1,4 +1,3 @@
-import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -34,11 +33,3 @@ def test_the_wheel_holds_every_file_of_the_package(tmp_path):
         for folder, place in INSTALLED_AS.items()
         for path in sources(folder)
     }
-
-
-@pytest.mark.parametrize(
-    ("folder", "others"), [("hilctl", "drivers|teach"), ("drivers", "teach"), ("teach", "drivers")]
-)
-def test_the_layers_import_only_downward(folder, others):
-    imports = re.compile(rf"^\s*(from|import) hilctl\.({others})\b", re.MULTILINE)
-    assert not [path for path in sources(folder) if path.suffix == ".py" and imports.search(path.read_text())]

@@ -1,7 +1,9 @@
 import math
+import runpy
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -280,3 +282,8 @@ def test_a_long_chunk_ends_with_its_client_and_the_command_line_moves(home):
         assert cell.pose()[:3] == pytest.approx([0.35, -0.02, 0.47], abs=0.001)
         up.hilctl("move", "there")
         assert cell.pose()[:3] == pytest.approx([0.35, -0.02, 0.45], abs=0.001)
+
+
+@pytest.mark.parametrize("name", ["visual_servo", "chunked_policy"])
+def test_an_example_meets_its_own_assertion(name):
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / f"{name}.py"))
