@@ -1,5 +1,6 @@
 """The schema of a cell file. `docs/cell-file.md` describes each key."""
 
+import math
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
@@ -7,6 +8,8 @@ from msgspec import Meta, Struct, field
 VERSION = 1
 SCENE = "sim.scene"
 """The tracker whose bodies are the simulator's loose boxes. No cell file can give a tracker this name."""
+USER = "user.bodies"
+"""The tracker whose bodies are those of `set_body`. Control publishes it."""
 
 Metres = Annotated[float, Meta(ge=-100, le=100)]
 Point = tuple[Metres, Metres, Metres]
@@ -91,6 +94,18 @@ class TrackerConfig(Section, kw_only=True):
     options: dict[str, Any] = {}
 
 
+class HandEye(Section):
+    """The known pose of a camera, in the frame of the tool or of the base."""
+
+    on: Literal["tool", "base"]
+    xyz: Point
+    quat_xyzw: tuple[float, float, float, float]
+
+    def __post_init__(self) -> None:
+        if not abs((length := math.hypot(*self.quat_xyzw)) - 1) < 0.01:
+            raise ValueError(f"quat_xyzw has length {length:.3g}; it must be 1")
+
+
 class TeachConfig(Section):
     machine: Name | None = None
     run_log_mb: Annotated[float, Meta(ge=1, le=1e7)] = 2000.0
@@ -122,11 +137,12 @@ class CellConfig(Section, kw_only=True):
     gripper: GripperConfig = field(default_factory=GripperConfig)
     teleop: TeleopConfig = field(default_factory=TeleopConfig)
     trackers: Annotated[dict[Name, TrackerConfig], Meta(max_length=16)] = {}
+    hand_eye: Annotated[dict[Name, HandEye], Meta(max_length=16)] = {}
     teach: TeachConfig = field(default_factory=TeachConfig)
     console: ConsoleConfig = field(default_factory=ConsoleConfig)
     machines: Annotated[dict[Name, Machine], Meta(max_length=32)] = {}
 
     @property
     def pose_sources(self) -> list[str]:
-        """All that can publish `poses`."""
+        """All whose `poses` control reads."""
         return [*self.trackers, SCENE] if self.arm.driver == "sim" else [*self.trackers]

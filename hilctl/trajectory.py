@@ -102,6 +102,20 @@ class Trajectory:
         """The channels that it has, by name."""
         return {name: values for name in CHANNELS if (values := getattr(self, name)) is not None} | self.extra
 
+    def bodies(self, role: str = "body|object") -> dict[str, Trajectory]:
+        """By name, each tracked body's poses in the base frame, as a take recorded them."""
+        return {
+            re.sub(rb"__([0-9a-f]{2})", lambda m: bytes([int(m[1], 16)]), found[1].encode()).decode(
+                errors="replace"
+            ): Trajectory(self.t, poses[:, :3], poses[:, 3:])
+            for channel, poses in self.extra.items()
+            if poses.shape[1:] == (7,) and (found := re.fullmatch(f"(?:{role})_(.+)", channel))
+        }
+
+    def objects(self) -> dict[str, Trajectory]:
+        """Those of its bodies that a model of it is tied to, unless `fit` is given `frames`."""
+        return self.bodies("object")
+
     def labels(self) -> dict[str, str]:
         """`relative_to` and `arm`, where they are set."""
         return {key: name for key in LABELS if (name := getattr(self, key))}
@@ -158,6 +172,13 @@ class Trajectory:
         if np.isinf(array).any():
             raise InputError(f"{name} is infinite at sample {np.argwhere(np.isinf(array))[0, 0] + 1}")
         return array
+
+
+def body_channel(role: str, name: str) -> str | None:
+    """The channel of a "body" or an "object": `body_cup`, or `body___43up` for Cup; None if too long."""
+    odd = rb"[^a-z0-9_]|(?<![a-z0-9])_|_(?![a-z0-9])"
+    channel = f"{role}_{re.sub(odd, lambda m: b'__%02x' % m[0][0], name.encode(errors='replace')).decode()}"
+    return channel if _NAME.fullmatch(channel) else None
 
 
 def _numbers(name: str, values: ArrayLike) -> Array:

@@ -2,17 +2,17 @@
 
 import math
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
-from typing import Literal, NamedTuple, TypeVar, cast
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
 
 from hilctl.arms.chain import tool_poses
-from hilctl.config import CellConfig
-from hilctl.control.following import IN_HAND, body_pose
+from hilctl.config import USER, CellConfig
+from hilctl.control.following import IN_HAND, body_pose, with_option
 from hilctl.control.modes import check_entry
 from hilctl.errors import (
     ConfirmationError,
@@ -43,6 +43,7 @@ from hilctl.models import Model, Run, same_motion
 from hilctl.models.execution.offsets import catch_up
 from hilctl.models.execution.state import RUN
 from hilctl.models.metric import LEVER
+from hilctl.models.objects import BASE
 from hilctl.models.tables import angles
 from hilctl.options import checked
 from hilctl.planning.places import check_goal_matters
@@ -63,7 +64,7 @@ class _Job(NamedTuple):
     name: str
     task: Task
     options: RunOptions
-    following: Following | None = None
+    following: Sequence[Following] = ()
     from_here: bool = False
     """It begins with a plain move from where the arm was when it was laid out."""
 
@@ -119,20 +120,17 @@ class Executor:
             state = "is still running" if checkpoint.outcome == "running" else "has finished"
             raise RefusedError(f"{move.name} {state}, so there is nothing to resume")
         task, options = move.task, status.options | {"confirmed": confirmed, "speed": checkpoint.speed}
-        run, following = Run.restore(checkpoint.state, task.run.table), checkpoint.following
+        run, following = Run.restore(checkpoint.state, task.run.table), []
         record = run.state[0]
-        phase = min(float(record["phase"]), checkpoint.next_grip)
+        phase = record["phase"] = min(float(record["phase"]), checkpoint.next_grip)
         grasped = now.status.grasping or any(grip.grasp and grip.start < phase for grip in task.grips)
-        if following and not (following.held and grasped):
-            was, following = (
-                following.pose,
-                replace(following, pose=self._locate(following.body), held=False),
-            )
-            run.change(cast(LiveOptions, {following.role: _followed(following)}))
-            if (
-                math.dist(was[:3], following.pose[:3]) > MOVED
-            ):  # the way to the old goal may be the blocked one
-                catch_up(record, math.inf)
+        for body in checkpoint.following:
+            if run.needs(body.object, math.inf) if body.object else not (body.held and grasped):
+                was, body = body.pose, replace(body, pose=self._locate(body.body), held=False)
+                run.change(with_option({}, body, _followed(body)))
+                if math.dist(was[:3], body.pose[:3]) > MOVED:  # the old goal may be the blocked one
+                    catch_up(record, math.inf)
+            following.append(body)
         record["obstacles"]["centre"] += record["obstacles"]["velocity"] * checkpoint.idle
         run.set_speed(checkpoint.speed)
         run.skip_to(phase)
@@ -145,10 +143,13 @@ class Executor:
             raise RefusedError(f"nothing is running to adjust; the arm is in {now.status.mode} mode")
         move, plan, checkpoint = self._latest_run(now, "change")
         task = move.task
-        changes, following = checked(request.changes, LiveOptions), checkpoint.following
-        if following and following.role in changes:  # the new one takes the body's place
-            following = None
-        changes, following = self._with_bodies(changes, now, following)
+        changes = checked(request.changes, LiveOptions)
+        frames = [*frame] if isinstance(frame := changes.get("frame"), dict) else []
+        # What is given anew takes its body's place.
+        kept = [
+            b for b in checkpoint.following if not (b.object in frames if b.object else b.role in changes)
+        ]
+        changes, following = self._with_bodies(changes, now, True, kept)
         run = Run.restore(checkpoint.state, task.run.table)
         if "goal" in changes:
             check_goal_matters(run, task.grips)
@@ -206,17 +207,23 @@ class Executor:
             options = self._kept(model, same_skill, status.options, now.last_run) | options
         if model.relative_to and "frame" not in options:
             options["frame"] = model.relative_to
-        resolved, following = self._with_bodies(options, now)
+        if model.objects and isinstance(options.setdefault("frame", {}), dict):
+            bodies = {tie.frame: tie.frame for tie in model.ties if tie.frame != BASE}
+            options["frame"] = bodies | options["frame"]
+        resolved, following = self._with_bodies(options, now, same_skill)
+        if isinstance(resolved.get("frame"), dict):
+            model = model.with_frames(resolved.pop("frame"))
         task = planner.task(model, resolved, now, same_skill, taught=any(isinstance(s, Model) for s in steps))
         resuming = status.mode == "run" and now.last_run and now.last_run.approaching and status.phase > 0
         if same_skill and resuming and not (model.periodic or options.get("nearest")):
             task.run.skip_to(min(status.phase, model.duration))
-        carried = following and following.held and task.run.phase > 0
-        if following and carried and not (now.last_run and following == now.last_run.following):
-            raise RefusedError(
-                f"{following.body} is in the gripper, and where it was picked up is not known, "
-                "so neither is the rest of the path; put it down, and run the skill from its start"
-            )
+        for body in following:
+            carried = task.run.holds(body.object) if body.object else body.held and task.run.phase > 0
+            if carried and not (now.last_run and body in now.last_run.following):
+                raise RefusedError(
+                    f"{body.body} is in the gripper, and where it was picked up is not known, "
+                    "so neither is the rest of the path; put it down, and run the skill from its start"
+                )
         return _Job(name, task, options, following, from_here)
 
     def _kept(self, model: Model, same_skill: bool, options: RunOptions, running: Checkpoint) -> RunOptions:
@@ -225,7 +232,8 @@ class Executor:
         old, kept = self._latest[1].task.model, {}
         if same_skill and (old.joint_space, old.periodic) == (model.joint_space, model.periodic):
             kept = {key: options.get(key) for key in ("goal", "frame", "amplitude", "centre")}
-            kept["frame"] = kept["frame"] if old.relative_to == model.relative_to else None
+            frames = [(each.relative_to, each.objects and set(each.objects.names)) for each in (old, model)]
+            kept["frame"] = kept["frame"] if frames[0] == frames[1] else None
         if same_skill and "speed" in options:
             kept["speed"] = running.speed
         spheres = np.frombuffer(running.state, RUN)[0]["obstacles"]
@@ -268,7 +276,7 @@ class Executor:
         run, status, task = 1 + secrets.randbits(48), now.status, move.task
         request = Execute(run, move.name, plan.segments, status.interruptions, status.run, now.q)
         request.blend, request.take_over, request.ready = plan.blend, plan.take_over, plan.ready
-        request.following, request.options = move.following, move.options
+        request.following, request.options = [*move.following], move.options
         request.check_grasp, request.load_radius = task.model.skill.check_grasp, task.load_radius
         progress("starting")  # raises if the asker no longer waits
         self._link.ask(request)
@@ -321,30 +329,37 @@ class Executor:
         return self._planner
 
     def _with_bodies(
-        self, options: Options, now: Snapshot, following: Following | None = None
-    ) -> tuple[Options, Following | None]:
-        """The options with a body's present pose in place of its name, and the body to follow."""
-        resolved = options.copy()
-        roles: tuple[Literal["goal", "frame"], ...] = ("goal", "frame")
-        for role in roles:
-            if isinstance(body := options.get(role), str):
-                if following:
-                    raise InputError("a run can follow one body: give a body for the goal or for the frame")
-                following = self._follow(body, role, now)
-                resolved[role] = _followed(following)
-        return resolved, following
+        self, options: Options, now: Snapshot, same_skill: bool, kept: Sequence[Following] = ()
+    ) -> tuple[Options, list[Following]]:
+        """The options with each body's present pose in place of its name, and the bodies to follow."""
+        frame, resolved = options.get("frame"), options.copy()
+        frames = frame if isinstance(frame, dict) else {None: frame}
+        named = [
+            Following(body, "frame", [], object=key) for key, body in frames.items() if isinstance(body, str)
+        ]
+        named += [Following(goal, "goal", [])] if isinstance(goal := options.get("goal"), str) else []
+        if sum(not each.object for each in [*kept, *named]) > 1:
+            raise InputError("a run can follow one body for its goal or for its frame, not for both")
+        found = [self._find(each, now, same_skill) for each in named]
+        for each in found:
+            resolved = with_option(resolved, each, _followed(each))
+        return resolved, [*kept, *found]
 
-    def _follow(self, body: str, role: Literal["frame", "goal"], now: Snapshot) -> Following:
-        last, status = now.last_run and now.last_run.following, now.status
+    def _find(self, wanted: Following, now: Snapshot, same_skill: bool) -> Following:
+        status = now.status
         # In the gripper or just let go, it counts as lying where it was picked up.
-        if last and last.held and last.body == body and (now.closed or status.mode == "run"):
-            return Following(body, role, last.pose, held=True)
-        pose = self._locate(body)
-        in_hand = role == "frame" and status.grasping and math.dist(pose[:3], status.position) < IN_HAND
-        return Following(body, role, pose, held=in_hand)
+        lately = now.closed or (status.mode == "run" and (same_skill or not wanted.object))
+        for last in now.last_run.following if now.last_run and lately else ():
+            if last.held and last.body == wanted.body:
+                return replace(wanted, pose=last.pose, held=True)
+        pose = self._locate(wanted.body)
+        near = math.dist(pose[:3], status.position) < IN_HAND
+        in_hand = wanted.role == "frame" and not wanted.object and status.grasping and near
+        return replace(wanted, pose=pose, held=in_hand)
 
     def _locate(self, body: str) -> list[float]:
         seen: set[str] = set()
+        hint = ""
         with closing(self._link.subscribe("poses")) as stream:
             deadline = self._link.now() + BODY_TIMEOUT
             while self._link.now() < deadline:
@@ -355,9 +370,11 @@ class Executor:
                         raise RefusedError(
                             f"the tracker {poses.tracker} is not calibrated; run `hilctl calibrate`"
                         )
+                    if poses.tracker == USER and poses.find(body):
+                        hint = ". Its pose from set_body is stale: set it again, or give a longer timeout"
                     seen.update(name for name, found in poses.bodies.items() if found.tracked)
         raise NotFoundError(
-            f"no tracker sees a body named {body!r}; in view: {', '.join(sorted(seen)) or 'none'}"
+            f"no tracker sees a body named {body!r}; in view: {', '.join(sorted(seen)) or 'none'}{hint}"
         )
 
 

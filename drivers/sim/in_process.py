@@ -93,7 +93,9 @@ class SimulatedLink:
         # As on the bus, the request is copied and its types are checked.
         request = wire.decode_body(wire.encode(0, type(request).__name__, request), type(request))
         service = self._services[request.service]
-        return cast(Reply, None if isinstance(request, Ping) else service.handle(request, progress))
+        reply = None if isinstance(request, Ping) else service.handle(request, progress)
+        self._publish("poses", self.controller.user_poses())
+        return cast(Reply, reply)
 
     def subscribe(self, topic: str) -> "_Stream":
         find_topic(topic)
@@ -129,6 +131,7 @@ class SimulatedLink:
         for tracker in self.trackers.values():
             for poses in tracker.step(now):
                 self._deliver_poses(poses)
+        self._publish("poses", self.controller.user_poses())
         if self._ticks * STATUS_RATE % self.config.rate < STATUS_RATE:
             self._publish("status", self.controller.status())
             self.teach.poll()

@@ -16,7 +16,7 @@ from hilctl.messages.teach import Learned
 from .output import say
 from .terminal import progress
 
-PART, CONTACT, FIT = (Group.create_ordered(title) for title in ("Which part", "In contact", "The fit"))
+PART, OBJECTS, CONTACT, FIT = map(Group.create_ordered, ("Which part", "Objects", "In contact", "The fit"))
 
 
 @Parameter(name="*", group=FIT)
@@ -44,6 +44,8 @@ class FitOptions:
     """DMPs: without coupling, the phase runs on while the arm is held."""
     period: float | None = None
     """Rhythmic: seconds of one cycle. By default it is found in the demonstration."""
+    max_spread: float | None = None
+    """How far one of several demonstrations may be from their mean, in metres. By default 0.02 at a grip."""
 
 
 def learn(
@@ -53,6 +55,8 @@ def learn(
     start: Annotated[float | None, Parameter(group=PART)] = None,
     end: Annotated[float | None, Parameter(group=PART)] = None,
     trim: Annotated[bool, Parameter(negative="--no-trim", group=PART)] = True,
+    relative_to: Annotated[list[str] | None, Parameter(metavar="BODY", group=OBJECTS)] = None,
+    tie: Annotated[list[str] | None, Parameter(metavar="EVENT=BODY", group=OBJECTS)] = None,
     stiffness: Annotated[float | None, Parameter(group=CONTACT)] = None,
     yield_force: Annotated[float | None, Parameter(group=CONTACT)] = None,
     press: Annotated[float | None, Parameter(group=CONTACT)] = None,
@@ -77,6 +81,10 @@ def learn(
         Leave out what comes after this many seconds.
     trim
         Drop the idle time at both ends.
+    relative_to
+        Tie the skill to this recorded body. Give it once for each. By default, those that the take names.
+    tie
+        Overrule what an event goes with, as in `release=tray` or `end=base`. Give it once for each.
     stiffness
         A share of the cell's stiffness, from 0.1 to 1.5. By default 1.
     yield_force
@@ -90,6 +98,8 @@ def learn(
     """
     options = {key: value for key, value in asdict(fit or FitOptions()).items() if value is not None}
     options |= dict(map(_named_value, option or []))
+    if tie:
+        options["ties"] = {event: body for event, _, body in (each.partition("=") for each in tie)}
     with open_library() as library, progress("learning") as report:
         learned = library.learn(
             *demos,
@@ -98,6 +108,7 @@ def learn(
             start=start,
             end=end,
             trim=trim,
+            relative_to=relative_to,
             stiffness=stiffness,
             yield_force=yield_force,
             press=press,

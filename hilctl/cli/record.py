@@ -34,7 +34,7 @@ def record(
     source: Annotated[str, Parameter(metavar="arm|TRACKER", group=TRACKER)] = "arm",
     follow: Annotated[bool, Parameter(group=TRACKER)] = False,
     button: Annotated[bool, Parameter(group=TRACKER)] = False,
-    relative_to: Annotated[str | None, Parameter(metavar="BODY", group=TRACKER)] = None,
+    relative_to: Annotated[list[str] | None, Parameter(metavar="BODY", group=TRACKER)] = None,
 ) -> None:
     """Record a demonstration, by hand or with a tracker.
 
@@ -60,7 +60,8 @@ def record(
     button
         Start and end takes with the body's record button, as many as you like.
     relative_to
-        Record in this tracked body's frame, so that the skill goes wherever the body is.
+        Record in this tracked body's frame, so that the skill goes wherever the body is. Given
+        several times, it names the objects that the parts of the skill go with.
     """
     if not (name or finish):
         raise InputError("name the demonstration, as in `hilctl record wipe`")
@@ -77,7 +78,7 @@ def record(
                     countdown=countdown,
                     guide=guide,
                     follow=follow,
-                    relative_to=relative_to,
+                    relative_to=relative_to[0] if relative_to and len(relative_to) == 1 else relative_to,
                     on_button=button,
                     wait=False,
                     lease=None if seconds and not button else LEASE,

@@ -7,6 +7,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from hilctl.config import HandEye
+from hilctl.errors import NotFoundError
+from hilctl.geometry.poses import PoseLike
 from hilctl.link import Link, Progress, silent
 from hilctl.messages import Six
 from hilctl.messages.control import (
@@ -16,7 +19,7 @@ from hilctl.messages.control import (
 from hilctl.messages.moves import MoveTo
 from hilctl.messages.teach import Entry, StartTake
 
-from . import health
+from . import bodies, health
 from .arm import ArmClient
 from .skills import Skills
 from .take import Take
@@ -45,7 +48,7 @@ class Cell(ArmClient, Skills):
         countdown: float = 3.0,
         guide: bool = True,
         follow: bool = False,
-        relative_to: str | None = None,
+        relative_to: str | Sequence[str] | None = None,
         on_button: bool = False,
         wait: bool = True,
         lease: float | None = None,
@@ -62,7 +65,7 @@ class Cell(ArmClient, Skills):
             countdown=countdown,
             guide=guide,
             follow=follow,
-            relative_to=relative_to,
+            relative_to=relative_to if isinstance(relative_to, str | None) else [*relative_to],
             on_button=on_button,
             lease=lease,
             interruptions=self.ask(BeginMove()),
@@ -75,6 +78,32 @@ class Cell(ArmClient, Skills):
         """Save where the arm is now as the next version of `name`, for `move_to` and for sequences."""
         status = self.ask(GetStatus())
         return self.save_sequence(name, MoveTo([*status.position, *status.quat_xyzw], joints=status.q))
+
+    def set_body(
+        self,
+        name: str,
+        pose: PoseLike,
+        stamp: float | None = None,
+        *,
+        timeout: float = 0.5,
+        camera: str | None = None,
+    ) -> None:
+        """Say where a body is, from your own camera code. It then serves as a tracked body does.
+
+        Args:
+            pose: `T_base_body` or, with `camera`, `T_camera_body`. A position alone is not turned.
+            stamp: when the picture was taken, on the clock of `now()`. By default, now.
+            timeout: the age, in s, at which the pose is stale and the body lost. It may be infinite.
+            camera: a `[hand_eye.NAME]` of the cell file.
+        """
+        if camera is not None and camera not in self._hand_eye:
+            known = ", ".join(self._hand_eye) or "none"
+            raise NotFoundError(f"the cell file has no [hand_eye.{camera}]; it has {known}")
+        bodies.set_body(self.link, name, pose, stamp, timeout, self._hand_eye[camera] if camera else None)
+
+    @cached_property
+    def _hand_eye(self) -> dict[str, HandEye]:
+        return self.config().hand_eye
 
     def payload(
         self,

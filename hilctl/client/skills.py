@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -125,6 +125,7 @@ class Skills:
         yield_force: float | None = None,
         press: float | None = None,
         check_grasp: bool = True,
+        relative_to: str | Sequence[str] | None = None,
         progress: Progress = silent,
         **options: Any,
     ) -> Learned:
@@ -132,6 +133,7 @@ class Skills:
 
         It becomes the next version of `name`, by default the first demonstration's name. `trim` drops
         the idle head and tail. Without `check_grasp`, a run goes on if a grasp finds nothing.
+        `relative_to` names the recorded bodies to tie it to, in place of those that the takes name.
         `options` are those of the model's `fit`.
         """
         skill = {
@@ -141,6 +143,7 @@ class Skills:
             "check_grasp": float(check_grasp),
         }
         given = {key: value for key, value in skill.items() if value is not None}
+        names = [relative_to] if isinstance(relative_to, str) else relative_to
         request = Learn(
             demos=[*demos],
             name=name,
@@ -148,6 +151,7 @@ class Skills:
             start=start,
             end=end,
             trim=trim,
+            relative_to=names if names is None else [*names],
             options=options,
             skill=given,
         )

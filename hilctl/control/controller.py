@@ -8,6 +8,7 @@ from hilctl import models
 from hilctl.arms.arm import Arm
 from hilctl.arms.tuning import difference, tuned
 from hilctl.config import CellConfig
+from hilctl.control.bodies import UserBodies
 from hilctl.control.gripper import TIMEOUT, Gripper
 from hilctl.control.law import Law
 from hilctl.control.modes import Modes
@@ -20,6 +21,7 @@ from hilctl.link import Progress, silent
 from hilctl.messages import Request
 from hilctl.messages import control as asked
 from hilctl.messages.arm import ArmState, Setpoint
+from hilctl.messages.bodies import GetToolPose, SetBody
 from hilctl.messages.commissioning import Commissioning
 from hilctl.messages.control import Report, Snapshot, Status
 from hilctl.messages.trackers import Poses
@@ -45,6 +47,7 @@ class Controller:
         self._state: ArmState | None = None
         self._silence = self._now = 0.0
         self._last_run: PathFollowing | None = None
+        self._bodies = UserBodies()
         self._reports: dict[int, Report] = {}
         self._recovering: int | None = None
         models.warm_up(playback=False)
@@ -78,6 +81,13 @@ class Controller:
 
     def observe(self, poses: Poses) -> None:
         self.source.observe(poses, self._now)
+
+    def user_poses(self) -> Poses | None:
+        """A frame of the bodies that the user has set, if one is due. Publish it."""
+        if self._now < self._bodies.due or not (poses := self._bodies.frame(self._now, self._state)):
+            return None
+        self.observe(poses)
+        return poses
 
     def fault(self, cause: str) -> None:
         """Brake and hold until `hilctl recover`."""
@@ -114,6 +124,10 @@ class Controller:
                 raise RefusedError("control has not heard from the arm yet")
             case asked.GetSnapshot():
                 return self._snapshot()
+            case SetBody():
+                self._bodies.set(request, self._now)
+            case GetToolPose():
+                return self._bodies.tool_pose(self._now - request.age, self._state)
             case asked.MoveGripper():
                 self.modes.check("hold")
                 self._gripper.move(request.width, request.force)

@@ -5,7 +5,7 @@ from time import monotonic
 from hilctl.arms.tables import stand_in
 from hilctl.bus import Bus
 from hilctl.bus.topics import STATUS_RATE
-from hilctl.config import CellConfig
+from hilctl.config import USER, CellConfig
 from hilctl.control.controller import Controller
 from hilctl.files.commissionings import load_or_warn
 from hilctl.messages.arm import DescribeArm
@@ -25,6 +25,7 @@ def serve(config: CellConfig, bus: Bus, name: str) -> None:
     controller = Controller(config, lambda: bus.ask(DescribeArm()), load_or_warn(bus.home, config))
     states, setpoints, statuses = bus.latest("state"), bus.publisher("setpoint"), bus.publisher("status")
     trackers = [bus.latest("poses", tracker) for tracker in config.pose_sources]
+    user_poses = bus.publisher("poses", USER)
     server = bus.server(name)
     patience = round(2000 / config.rate) / 1000
     next_status, wait = 0.0, FIRST_STATE
@@ -49,3 +50,5 @@ def serve(config: CellConfig, bus: Bus, name: str) -> None:
         if now >= next_status + served / STATUS_RATE:
             statuses.send(controller.status())
             next_status = now + 1 / STATUS_RATE - 0.5 / config.rate
+        if poses := controller.user_poses():
+            user_poses.send(poses)

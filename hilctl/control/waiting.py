@@ -34,10 +34,10 @@ def describe_force(t: Record) -> str | None:
     return words
 
 
-def describe_stall(t: Record, tracking: Record, run: Record, status: Status) -> str | None:
+def describe_stall(t: Record, tracking: Record, run: Record, status: Status, lost: str) -> str | None:
     """The reason when no force is felt; None while the run makes progress."""
-    if status.stage == "lost":
-        return "the tracked body to come back into view"
+    if lost:
+        return f"the tracked body {lost} to come back into view"
     if status.stage == "gripper":
         return "the gripper to finish"
     if run["speed_wanted"] == 0:

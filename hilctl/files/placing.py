@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def placed(demo: Trajectory, pose: PoseLike, turn: bool = False) -> Trajectory:
-    """The motion, starting at `pose` in the base frame. Recorded joints and `relative_to` are dropped.
+    """The motion, starting at `pose` in the base frame. Its joints, bodies and `relative_to` are dropped.
 
     The path is shifted, so up stays up. The tool starts in the orientation of `pose`, and turns
     from there about the same axes of the base as in the recording. If `pose` is a position alone,
@@ -37,6 +37,7 @@ def placed(demo: Trajectory, pose: PoseLike, turn: bool = False) -> Trajectory:
         raise InputError("the motion cannot be placed, since every one of its poses is lost")
     first = int(seen.argmax())
     moved = demo.replace(position=demo.position - demo.position[first], joints=None, relative_to=None)
+    moved = moved.replace(**{name: None for name in demo.extra if name.startswith(("body_", "object_"))})
     if quats is not None and len(start) == 7:
         recorded, wanted = Rotation.from_quat(quats[first]), Rotation.from_quat(start[3:])
         if turn:

@@ -75,7 +75,7 @@ class GripEvent(Struct):
 
 
 class Following(Struct):
-    """A tracked body that a run keeps its frame or its goal on."""
+    """A tracked body that a run keeps its frame, its goal or one of its objects on."""
 
     body: str
     role: Literal["frame", "goal"]
@@ -83,6 +83,8 @@ class Following(Struct):
     """Where it was last seen."""
     held: bool = False
     """It is in the gripper, and counts as still at that pose."""
+    object: str | None = None
+    """The model's name for it, where the frame is one of several."""
 
 
 class Segment(Struct, kw_only=True):
@@ -165,7 +167,7 @@ class Execute(Motion, ControlRequest, Request[None]):
     """Join near the running phase, not at the beginning."""
     ready: GripEvent | None = None
     """How the fingers are to stand before the motion begins."""
-    following: Following | None = None
+    following: list[Following] = field(default_factory=list)
     options: RunOptions = field(default_factory=RunOptions)
     check_grasp: bool = True
     """Fail if a grasp finds nothing, or if what is held is lost."""
@@ -188,7 +190,7 @@ class Revise(Adjust, kw_only=True):
     changes: LiveOptions
     """With each body's pose in place of its name."""
     retimed: Packed
-    following: Following | None
+    following: list[Following]
 
 
 class Report(Struct):
@@ -215,7 +217,7 @@ class Checkpoint(Struct, kw_only=True):
     approaching: bool
     next_grip: float
     """The phase of the first grip that has not been made."""
-    following: Following | None
+    following: list[Following]
     idle: float
     """Seconds since it ended."""
 

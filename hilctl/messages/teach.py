@@ -248,6 +248,8 @@ class Learn(LibraryRequest, Request[Learned], kw_only=True):
     end: float | None = None
     trim: bool = True
     """Drop the idle head and tail."""
+    relative_to: list[str] | None = None
+    """The recorded bodies to tie it to; by default those that the takes name."""
     options: dict[str, Any] = field(default_factory=dict)
     """For the model's `fit`."""
     skill: dict[str, float] = field(default_factory=dict)
@@ -289,7 +291,7 @@ class StartTake(Motion, TeachRequest, Request[TakeState], kw_only=True):
     """Free the arm for a hand, when the arm is the source. Otherwise record whatever it does."""
     follow: bool = False
     """The arm follows the tracker, and its own motion is recorded."""
-    relative_to: str | None = None
+    relative_to: str | list[str] | None = None
     countdown: float = 3.0
     on_button: bool = False
     """Wait for the body's `record` button, not for the countdown."""

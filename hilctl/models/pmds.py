@@ -47,13 +47,14 @@ class PMDS(Model):
             smoothing: in s. By default, the most that keeps within 0.2 mm RMS of the recording.
             space: "pose" or "joint"; by default, "pose" if the demonstration has poses.
             frames: for each demonstration, `T_base_object` by name. The path then moves with those objects.
+                By default they are a take's own `objects()`.
             ties: overrules which object an event goes with, as in `{"release": "tray", "end": "base"}`.
             max_spread: how far, in m, a demonstration may be from the mean. By default it is 2 cm at a
                 grip, and elsewhere grows with the motion's size.
         """
-        if repeat and frames is not None:
-            raise InputError("a repeating motion is not tied to objects; teach it relative to one body")
         samples = combine(demos, space, frames, ties, max_spread)
+        if repeat and samples.objects:
+            raise InputError("a repeating motion is not tied to objects; teach it relative to one body")
         if weight is not None:
             axes = samples.values.shape[1] if samples.space == "joint" else 6
             weight = tuple(checks.vector("the weight", weight, axes).tolist())

@@ -14,7 +14,7 @@ import zmq
 
 from hilctl.bus import TOPICS, Bus, wire
 from hilctl.bus.sockets import Socket
-from hilctl.config import CellConfig
+from hilctl.config import USER, CellConfig
 from hilctl.errors import InputError
 
 from . import packets
@@ -186,6 +186,7 @@ class SpokeBridge(Bridge):
         self._trackers = [
             bus.subscribe("poses", name) for name in config.trackers.keys() - self._trackers_away
         ]
+        self._trackers_away[USER] = bus.publisher("poses", USER)
         self._wakers += [tracker.fileno() for tracker in self._trackers]
         self._dial()
 

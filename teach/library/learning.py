@@ -10,8 +10,9 @@ from hilctl import models
 from hilctl.errors import InputError
 from hilctl.link import Progress
 from hilctl.messages.teach import Learn, Learned, Part
+from hilctl.models.fitting.tying import poses_met
 from hilctl.models.grips import LEAST_CHANGE
-from hilctl.trajectory import Trajectory
+from hilctl.trajectory import Trajectory, body_channel
 
 from .catalog import Library
 from .importing import without_filler
@@ -47,7 +48,9 @@ def learn(library: Library, request: Learn, progress: Progress) -> Learned:
         notes.append("the demonstration does not name its arm; run this only on the arm model that made it")
     if "gripper" not in model.carried and any(map(_grips, demos)):
         notes.append(f"the demonstration moves the gripper, and this {model.kind} model leaves that out")
-    rms, worst, angle = _error(model, demos[0]) if len(demos) == 1 else _spread(model, demos)
+    notes += _tie_notes(model, demos)
+    given = request.options.get("frames") if model.objects else None
+    rms, worst, angle = _error(model, demos[0]) if len(demos) == 1 else _spread(model, demos, given)
     return Learned(
         ref=library.add_model(name, model, parts, _keywords(request)),
         kind=model.kind,
@@ -77,6 +80,7 @@ def _keywords(request: Learn) -> dict[str, Any]:
         "start": request.start,
         "end": request.end,
         "trim": request.trim and None,
+        "relative_to": request.relative_to,
         **request.skill,
     }
     given["check_grasp"] = bool(request.skill.get("check_grasp", True)) and None
@@ -91,12 +95,33 @@ def _part_to_learn(demo: Trajectory, request: Learn) -> tuple[Trajectory, list[s
     demo, notes = without_filler(demo)
     if request.start is not None or request.end is not None:
         demo = demo.between(request.start, request.end)
+    if request.relative_to is not None:
+        demo = _among(demo, request.relative_to)
     if request.trim:
         whole, demo = demo, models.trim_idle(demo)
         head, tail = demo.t[0] - whole.t[0], whole.t[-1] - demo.t[-1]
         if head + tail >= 0.1:
             notes.append(f"trimmed {head:.1f} s of idle time from the start and {tail:.1f} s from the end")
     return demo, notes
+
+
+def _among(demo: Trajectory, names: list[str]) -> Trajectory:
+    """The demonstration with these of its bodies as its objects."""
+    bodies = demo.bodies()
+    changes: dict[str, Any] = {body_channel("object", name) or "": None for name in demo.objects()}
+    for name in names:
+        if name not in bodies or not (channel := body_channel("object", name)):
+            raise InputError(f"it recorded no body named {name!r}; it has {', '.join(bodies) or 'none'}")
+        changes[channel] = np.hstack([*bodies[name].channels().values()])
+    return demo.replace(**changes)
+
+
+def _tie_notes(model: models.Model, demos: list[Trajectory]) -> list[str]:
+    names = model.objects.names if model.objects else demos[0].objects()
+    if unused := [name for name in names if name not in {tie.frame for tie in model.ties}]:
+        advice = "; if something should, give a tie for it" if model.objects else f" in a {model.kind} model"
+        return [*map(str, model.ties), f"nothing goes with {' or '.join(unused)}{advice}"]
+    return [*map(str, model.ties)]
 
 
 def _grips(demo: Trajectory) -> bool:
@@ -115,10 +140,15 @@ def _error(model: models.Model, demo: Trajectory) -> tuple[float, float, float]:
     return error.position_rms, error.position_worst, error.orientation_worst
 
 
-def _spread(model: models.Model, demos: list[Trajectory]) -> tuple[float, float, float]:
+def _spread(model: models.Model, demos: list[Trajectory], given: Any) -> tuple[float, float, float]:
     """Demonstrations differ in timing, so each sample is measured to the nearest point of the path."""
     channel = "joints" if model.joint_space else "position"
-    path = model.rollout(max(0.001, model.duration / 100_000)).channels()[channel]
-    points = np.vstack([_thinned(demo).channels()[channel] for demo in demos])
-    distances = np.asarray(KDTree(path).query(points[np.isfinite(points).all(axis=1)])[0])
+    dt, misses = max(0.001, model.duration / 100_000), []
+    for i, demo in enumerate(demos):
+        if i == 0 or model.objects:
+            frames = given[i] if given else poses_met(demo) if model.objects else None
+            path = KDTree(model.rollout(dt, frame=frames).channels()[channel])
+        points = _thinned(demo).channels()[channel]
+        misses.append(path.query(points[np.isfinite(points).all(axis=1)])[0])
+    distances = np.concatenate(misses)
     return float(np.sqrt(np.mean(distances**2))), float(distances.max()), 0.0

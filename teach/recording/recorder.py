@@ -36,9 +36,7 @@ class Recorder:
         self._lock = threading.RLock()
         # Control's come first, so that the state which a setpoint answers is never taken after it.
         topics = sorted(TOPICS, key=lambda topic: TOPICS[topic].publisher != "control")
-        self._streams = {
-            topic: link.subscribe(topic) for topic in topics if topic != "poses" or config.pose_sources
-        }
+        self._streams = {topic: link.subscribe(topic) for topic in topics}
         self._poses = PoseCache(config.trackers)
         metadata = {}
         with suppress(NoAnswerError):  # the library must be there even if the driver is not
@@ -144,7 +142,7 @@ class Recorder:
             self._last_tick = messages["setpoint"][-1].stamp
         self._run_log.add(messages, now)
         self._flight.add(messages, now)
-        return {"poses": []} | messages
+        return messages
 
     def _on_button(self, body: BodyName) -> None:
         take = self.under_way

@@ -13,9 +13,12 @@ from hilctl.messages import LEASE
 from hilctl.messages.arm import DescribeArm
 from hilctl.messages.control import GetStatus, Guide, Status, Stop, Teleoperate
 from hilctl.messages.teach import StartTake, TakeState
+from hilctl.models.objects import BASE, MOST_OBJECTS
+from hilctl.trajectory import body_channel
 
 from ..library import Library
 from ..library.store import check_name
+from .bodies import BodyLog
 from .pose_cache import BodyName, PoseCache
 from .sources import ArmSource, BodyFrame, BodySource, Notes
 from .stream_writer import Messages, StreamWriter
@@ -91,12 +94,13 @@ class ActiveTake:
             body = pressed if pressed and "/" not in plan.source else poses.source(plan.source)
             tool = link.ask(GetStatus())
             self._source = BodySource(body, poses.frame(body.tracker), tool, arm.gripper_width, notes)
-        if plan.relative_to:
+        objects = self._objects()
+        if plan.relative_to and isinstance(plan.relative_to, str):
             reference = poses.body(plan.relative_to)
             self._body_frame = BodyFrame(reference, poses.frame(reference.tracker), notes)
             metadata["relative_to"] = str(reference)
         self._ref, file = self._library.new_recording(plan.name, metadata)
-        self._writer = StreamWriter(file, link.now())
+        self._writer, self._bodies = StreamWriter(file, link.now()), BodyLog(file, objects, notes)
         if self._guided:
             link.ask(Guide(self._status.interruptions))
             self._status = link.ask(GetStatus())
@@ -127,6 +131,7 @@ class ActiveTake:
 
     def _close(self, writer: StreamWriter, keep: bool) -> None:
         try:
+            self._bodies.flush(self.state.seconds)
             writer.close()
         except HilctlError:
             if keep:  # a full disk is a good reason to discard
@@ -141,9 +146,11 @@ class ActiveTake:
         if self._body_frame:
             samples = self._body_frame.express(samples, messages["poses"])
         self._add({topic: messages[topic] for topic in TOPICS if TOPICS[topic].in_takes} | {"state": samples})
+        self._bodies.add(messages["poses"], self._start, self.plan.seconds or MAX_SECONDS)
         if now - self._flushed >= FLUSH_SECONDS - 1e-6:
             self._flushed = now
             self._writer.flush()
+            self._bodies.flush(self.state.seconds)
         if states and states[-1].fault:
             raise FaultError(states[-1].fault)
 
@@ -192,9 +199,22 @@ class ActiveTake:
         if not (self._of_arm or plan.on_button):
             body = self._poses.source(plan.source)
             BodySource.check(self._poses.frame(body.tracker))
-        if plan.relative_to:
+        if plan.relative_to and isinstance(plan.relative_to, str):
             reference = self._poses.body(plan.relative_to)
             BodyFrame.locate(reference, self._poses.frame(reference.tracker))
+        self._objects()
+
+    def _objects(self) -> dict[str, BodyName]:
+        """The bodies that the skill is to be tied to. Each must be in view."""
+        names = self.plan.relative_to if isinstance(self.plan.relative_to, list) else []
+        if len(names) > MOST_OBJECTS:
+            raise InputError(f"a skill is tied to at most {MOST_OBJECTS} objects, not {len(names)}")
+        objects = {name: self._poses.body(name) for name in names}
+        for name, body in objects.items():
+            BodyFrame.locate(body, self._poses.frame(body.tracker))
+            if name == BASE or not body_channel("object", name):
+                raise InputError(f"{name!r} cannot name an object; use a short name that is not {BASE!r}")
+        return objects
 
     def _check_cell(self) -> None:
         status = self._status

@@ -51,7 +51,8 @@ def test_every_command_has_help(command, name):
 def test_learn_offers_every_option_of_every_model():
     fits = [model.fit for model in (hilctl.PMDS, hilctl.DMP, hilctl.RhythmicDMP)]
     options = {name for fit in fits for name in list(inspect.signature(fit).parameters)[1:]}
-    assert options == {field.name for field in dataclasses.fields(FitOptions)}
+    # These two are --relative-to and --tie.
+    assert options - {"frames", "ties"} == {field.name for field in dataclasses.fields(FitOptions)}
 
 
 @pytest.mark.parametrize(

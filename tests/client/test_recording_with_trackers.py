@@ -38,7 +38,7 @@ def test_a_wand_is_recorded_while_the_arm_stands_still(cell, wand):
     assert distance(cell.pose(), before) < 0.001
     demo = cell.demo("pick")
     assert demo.gripper[[0, -1]].tolist() == [cell.arm().gripper_width, 0]
-    assert demo.channels().keys() == {"position", "quat_xyzw", "gripper"}
+    assert demo.channels().keys() == {"position", "quat_xyzw", "gripper", "body_wand"}
     cell.learn("pick", check_grasp=False)
     assert cell.run("pick").wait() == "finished"
     assert distance(cell.pose(), wand.pose) < 0.002

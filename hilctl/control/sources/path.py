@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hilctl.arms.arm import Arm
-from hilctl.control.following import FollowedBody
+from hilctl.control.following import FollowedBody, with_option
 from hilctl.control.gripping import GripSequence
 from hilctl.control.tracking import JOINTS, SWAP_TIME, TRACKING, track
 from hilctl.control.waiting import describe_block, describe_force, describe_stall
@@ -50,8 +50,8 @@ class PathFollowing(Source):
             motion["target"][: motion["size"]].data,
         )
         self._grips = GripSequence(self.gripper, request.check_grasp, request.ready)
-        self._body: FollowedBody | None = None
-        self._lost, self._last_step = False, 0.0
+        self._bodies: list[FollowedBody] = []
+        self._lost, self._last_step = "", 0.0  # the body that it waits for
         self._box = boxed(TRACKING)
         self._tracking = self._box[0]
 
@@ -65,15 +65,15 @@ class PathFollowing(Source):
             take_over(run, old.motion.run.phase, old.motion.run.offset, here)
         elif len(request.q) != len(law.q) or not math.dist(request.q, law.q) < DRIFTED:
             raise RefusedError("the arm has moved on since this move was checked")
-        self._body = FollowedBody(request.following, run, now) if request.following else None
+        self._bodies = [FollowedBody(each, run, now) for each in request.following]
         self._ahead[0].take_obstacles(self.motion)
         self._next_segment(request.blend)
         if old and request.take_over:
             self._grips.take_over(old._grips, TAKE_OVER_WINDOW)
 
     def observe(self, poses: Poses, now: float) -> None:
-        if self._body:
-            self._body.observe(poses, now)
+        for body in self._bodies:
+            body.observe(poses, now)
 
     def handle(self, request: Request[Any], now: float) -> None:
         """All of a change or, if any part is wrong, none."""
@@ -93,11 +93,13 @@ class PathFollowing(Source):
         if request.finish:
             motion.run.finish()
         motion.retimed, self._speed = retimed, request.speed or self._speed
+        if isinstance(frames := changes.get("frame"), dict):
+            changes["frame"] = (self._options.get("frame") or {}) | frames
         self._options = self._options | changes  # type: ignore[assignment]
         if isinstance(request, Revise):
-            self._body = FollowedBody(request.following, motion.run, now) if request.following else None
-            if request.following:
-                self._options[request.following.role] = request.following.body
+            self._bodies = [FollowedBody(each, motion.run, now) for each in request.following]
+            for each in request.following:
+                self._options = with_option(self._options, each, each.body)
         if self._segment is not motion:
             if "obstacles" in changes:
                 self._segment.take_obstacles(motion)
@@ -106,16 +108,19 @@ class PathFollowing(Source):
                 motion.state["speed"] = motion.state["speed_halfway"] = request.speed
 
     def step(self, state: ArmState, now: float) -> None:
-        segment, grips, body, tracking = self._segment, self._grips, self._body, self._tracking
-        if (lost := body is not None and body.lost(now)) != self._lost:
-            tracking["lost"] = self._lost = lost
+        segment, grips, tracking, lost = self._segment, self._grips, self._tracking, ""
+        for body in self._bodies:
+            lost = body.name if body.lost(now) else lost
+        if lost != self._lost:
+            tracking["lost"], self._lost = bool(lost), lost
         due = track(self.law.box, self._box, segment.run.state, segment.run.table, segment.retimed)
         self._last_step = now
         # The rest is skipped in most ticks: reading a record from Python costs more than the kernel does.
         if due or grips.needs_a_look(state):
             self.ended = grips.update(state, now, self.law.touched) or self._blocked()
-            if grips.moving and grips.moving.grasp and body:
-                body.grasped(self.law.tool)
+            if grips.moving and grips.moving.grasp:
+                for body in self._bodies:
+                    body.grasped(self.law.tool)
             if not self.ended and self._arrived():
                 if self._ahead:
                     self._ahead[0].take_obstacles(segment)
@@ -144,7 +149,7 @@ class PathFollowing(Source):
         status.stage = "lost" if self._lost else "gripper" if waiting else self._segment.stage
         status.target = now["target"][: now["size"]].tolist()
         status.waiting_for = status.waiting_for or describe_stall(
-            self.law.record, self._tracking, now, status
+            self.law.record, self._tracking, now, status, self._lost
         )
 
     def checkpoint(self, now: float) -> Checkpoint:
@@ -159,7 +164,7 @@ class PathFollowing(Source):
             speed=self._speed,
             approaching=approaching,
             next_grip=float(self.motion.state["phase"]) if approaching else self._grips.unmade,
-            following=self._body.following() if self._body else None,
+            following=[body.following() for body in self._bodies],
             idle=now - self._last_step if self.ended and self._last_step else 0.0,
         )
 
@@ -169,7 +174,7 @@ class PathFollowing(Source):
         self.law.drive(segment.stiffness, segment.yield_force, self.request.load_radius)
         active = self._tracking["rejoining"]["active"]
         self._box[:] = boxed(TRACKING, swap_time=0.0 if blend else SWAP_TIME, stiffness=segment.stiffness)
-        self._tracking["lost"], rejoining = self._lost, self._tracking["rejoining"]
+        self._tracking["lost"], rejoining = bool(self._lost), self._tracking["rejoining"]
         rejoining["active"], rejoining["last_on_path"] = active, math.inf
         self._grips.begin(segment.grips, segment.state, self._tracking)
 
@@ -195,7 +200,9 @@ class PathFollowing(Source):
             why = describe_block(tracking, self._segment.state)
         elif tracking["waited"] > LONGEST_WAIT:
             why = f"it could not pass {describe_force(record) or 'something that touches the arm'}"
-            why = f"the tracked body was out of view for {LONGEST_WAIT:g} s" if self._lost else why
+            why = (
+                f"the tracked body {self._lost} was out of view for {LONGEST_WAIT:g} s" if self._lost else why
+            )
         else:
             return None
         return Report("failed", f"it was blocked at {self.motion.run.phase:.1f} s: {why}", "blocked")

@@ -169,9 +169,10 @@ class Run:
         """Whether the tool has taken hold of that object, which from then on counts as lying where it was."""
         return bool(self._record["phase"] > self._objects["held"][index_of(name, self.objects)])
 
-    def needs(self, name: str) -> bool:
-        """Whether the path now depends on where that object is."""
-        return not self.holds(name) and bool(self._shares(self.phase, self.phase)[self.objects.index(name)])
+    def needs(self, name: str, within: float = 0.0) -> bool:
+        """Whether the path depends on where that object is, now or `within` so many seconds of phase."""
+        phase = self.phase
+        return not self.holds(name) and bool(self._shares(phase, phase + within)[self.objects.index(name)])
 
     def set_obstacles(self, obstacles: Sequence[Any]) -> None:
         """Keep the tool out of these, each a `Sphere` or `(x, y, z, radius)` and its velocity."""

@@ -67,14 +67,17 @@ def align(takes: list[PreparedDemo]) -> tuple[PreparedDemo, list[Array], int]:
     return PreparedDemo(t, np.asarray(values) / len(takes), takes[0].space, others), stamps, typical
 
 
-def check_agreement(mean: PreparedDemo, misses: Array, max_spread: float | None) -> None:
+def check_agreement(
+    mean: PreparedDemo, misses: Array, max_spread: float | None, leeway: Array | float = 0.0
+) -> None:
     """Refuse takes whose mean is like none of them. `misses` is (takes, rows, coordinates), from the mean.
 
-    Where they begin does not matter, nor where they go after their last release.
+    Where they begin does not matter, nor where they go after their last release. On the way, `leeway`
+    (m, for each take and row) is not counted.
     """
     t, misses, points = mean.t, misses * mean.scale, mean.values * mean.scale
     plain = slice(None if mean.space == "joint" else 3)
-    apart, shifted = np.linalg.norm(misses, axis=2), np.linalg.norm(misses[..., plain], axis=2)
+    apart, shifted = np.linalg.norm(misses, axis=2) - leeway, np.linalg.norm(misses[..., plain], axis=2)
     extent, phases = float(np.linalg.norm(np.ptp(points, axis=0))), tables.grid(mean.duration)
     grips = grasps_and_releases(phases, tables.resample(phases, t, points[:, plain]), mean.carried(phases))[0]
     rows = [min(int(np.searchsorted(t, grip.end)), len(t) - 1) for grip in grips]

@@ -23,8 +23,10 @@ def combine(
     """The one demonstration or the mean of several, tied to any objects. The options are `PMDS.fit`'s."""
     takes = prepare_all(demos, space)
     max_spread = None if max_spread is None else checks.number("max_spread", max_spread, 1e-4, math.inf)
-    if frames is not None:
-        return tie(takes, [demos] if isinstance(demos, Trajectory) else demos, frames, ties or {}, max_spread)
+    demos = [demos] if isinstance(demos, Trajectory) else demos
+    frames = [demo.objects() for demo in demos] if frames is None else frames
+    if frames not in ({}, [], [{}] * len(demos)):
+        return tie(takes, demos, frames, ties or {}, max_spread)
     if ties:
         raise InputError("ties need objects; name them with `relative_to` in a cell, or give `frames`")
     if len(takes) == 1:

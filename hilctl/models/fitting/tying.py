@@ -41,7 +41,8 @@ def tie(
     """The path for the objects' mean poses. `choices` names the frame of any event."""
     names, scenes, fixed, moved = _scenes(demos, frames)
     if takes[0].space == "joint" or demos[0].relative_to:
-        raise InputError("only poses in the base frame can be tied to objects; learn it in pose space")
+        have = "joints" if takes[0].space == "joint" else f"poses relative to {demos[0].relative_to}"
+        raise InputError(f"only poses in the base frame can be tied to objects, and these are {have}")
     outlines = [Outline.of(take) for take in takes]
     found = _alike(
         [
@@ -72,10 +73,17 @@ def tie(
         path, outline, events = _mean(takes, outlines, found, names, scenes, shown, max_spread)
     ties = _ties(outline, events)
     held: dict[str, float] = {}
-    for event in reversed(events):
-        if event.frame in (set(names) - fixed if event.kind == "grasp" else moved) and event.kind != "start":
+    for i, event in reversed([*enumerate(events)][1:]):
+        # What a camera saw only once seems to stay put too, so only a return to it is taken as proof.
+        returns = event.frame in fixed and event.frame in [later.frame for later in events[i + 1 : -1]]
+        if event.frame in moved or (event.kind == "grasp" and event.frame != BASE and not returns):
             held[event.frame] = float(event.start) + _CLOSING
     return replace(path, objects=Objects(names, shown, _shares(outline, ties, names), tuple(ties), held))
+
+
+def poses_met(demo: Trajectory) -> dict[str, Array]:
+    """`T_base_object` of each of a take's objects, as the tool came to it."""
+    return {name: _met(demo, track, name)[0] for name, track in demo.objects().items()}
 
 
 def _mean(
@@ -108,9 +116,12 @@ def _mean(
         [tables.resample(s, take.t, take.values) for take, s in zip(takes, stamps, strict=True)]
     )
 
+    def shares_of(events: list[Event]) -> Array:
+        return tables.resample(t, outline.t, _shares(outline, _ties(outline, events), names))
+
     def solve(events: list[Event]) -> tuple[Array, Array]:
         """Least squares on x = A p + c, and each take's miss. A half turn can leave A singular."""
-        shares = tables.resample(t, outline.t, _shares(outline, _ties(outline, events), names))
+        shares = shares_of(events)
         matrices, shifts, turns = zip(*(blend(shares, shown, scene) for scene in scenes), strict=True)
         A, x = np.array(matrices), (values[:, :, :3] - shifts)[..., None]
         normal = (A.swapaxes(2, 3) @ A).sum(axis=0) + 1e-3 * np.eye(3)
@@ -127,7 +138,11 @@ def _mean(
     if passes := _passes(t, spreads, unexplained, [*names, BASE], _ties(outline, events)):
         events = sorted(events + passes, key=lambda event: event.start)
         path, misses = solve(events)
-    check_agreement(mean := replace(mean, values=path), misses, max_spread)
+    # Between two ties, an object's turn swings the path on a long lever, and a person may well go straight.
+    shares = shares_of(events)
+    levers = np.linalg.norm(path[:, None, :3] - shown[:, :3], axis=2)
+    leeway = tables.angles(scenes[:, :, 3:], shown[:, 3:]) @ (2 * shares * (1 - shares) * levers).T
+    check_agreement(mean := replace(mean, values=path), misses, max_spread, leeway)
     return mean, outline, events
 
 
