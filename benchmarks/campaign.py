@@ -9,6 +9,7 @@ import os
 import sys
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from multiprocessing import Pool
 
 import numpy as np
@@ -57,8 +58,8 @@ def random_cell(arm, random):
 class Episode:
     """One cell, driven at random for a while."""
 
-    def __init__(self, cell, random):
-        self.cell, self.random = cell, random
+    def __init__(self, cell, random, only=None):
+        self.cell, self.random, self.only = cell, random, only
         self.operator = Puppet(cell.link, "mocap", "hand")
         self.operator.place([0.5, 0, 0.5])
         self.operator.release()
@@ -73,10 +74,11 @@ class Episode:
             self.push,
             self.obstruct,
             self.teleoperate,
+            self.stream,
             self.stop,
             self.home,
         ]
-        action = actions[self.random.integers(len(actions))]
+        action = getattr(self, self.only) if self.only else actions[self.random.integers(len(actions))]
         with suppress(RefusedError, InputError, hilctl.FaultError):
             action()
             self.done[action.__name__] += 1
@@ -112,7 +114,7 @@ class Episode:
         self.done["swap"] += running.swapped
 
     def move_goal(self):
-        """Unchecked, and mostly beyond some limit."""
+        """Mostly beyond some limit, where preflight must refuse it."""
         if self.cell.status().mode != "run":
             self.run()
         random, status = self.random, self.cell.status()
@@ -159,6 +161,30 @@ class Episode:
             self.operator.move(random.normal(0, 0.2, 3), random.normal(0, 0.7, 3), random.uniform(0.4, 1.2))
         self.operator.release()
 
+    def stream(self):
+        """Chunks that come late, jump, repeat and get lost. They are unchecked, and lead into every limit."""
+        cell, random = self.cell, self.random
+        cell.stop()
+        kind = str(random.choice(["pose", "pose", "joints", "twist"]))
+        here = np.array({"pose": cell.pose(), "joints": cell.status().q, "twist": np.zeros(6)}[kind])
+        box, drift, stream = cell.config().limits.keep_out[0], np.zeros(len(here)), cell.stream(timeout=0.5)
+        stream.send(**{kind: here})
+        for _ in range(random.integers(10, 60)):
+            drift = 0.9 * drift + random.normal(0, 0.3 if kind == "joints" else 0.1, len(here))
+            t = cell.now() + np.arange(random.integers(1, 17)) * random.choice([0.002, 0.05, 0.1])
+            here = here + 0.1 * drift + random.normal(0, 0.4, len(here)) * (random.random() < 0.05)
+            if kind == "pose" and random.random() < 0.02:
+                here[:3] = np.mean([box.min, box.max], axis=0)
+            chunk = here + np.outer(t - t[0], drift)
+            if kind == "pose":
+                here[3:] /= np.linalg.norm(here[3:])
+                chunk[:, 3:] /= np.linalg.norm(chunk[:, 3:], axis=1, keepdims=True)
+            cell.sleep(wait := random.exponential(0.1))
+            self.done["seconds of streams"] += wait
+            for _ in range(random.choice([0, 1, 1, 1, 2])):
+                timed = len(t) > 2
+                stream.send(**{kind: chunk if timed else chunk[0]}, at=t if timed else None)
+
     def stop(self):
         self.cell.stop(wait=False)
 
@@ -187,12 +213,12 @@ def watch_truth(link):
     return rows
 
 
-def run_episode(arm, seed, seconds=EPISODE):
+def run_episode(arm, seed, seconds=EPISODE, only=None):
     """The ticks that it ran, a tally of what happened, and the violations."""
     random = np.random.default_rng(seed)
     config = random_cell(arm, random)
     with simulate(config) as cell:
-        link, episode = cell.link, Episode(cell, random)
+        link, episode = cell.link, Episode(cell, random, only)
         setpoints, statuses = link.subscribe("setpoint"), link.subscribe("status")
         truth = watch_truth(link)
         ticks, found, tally = 0, [], episode.done
@@ -220,9 +246,9 @@ def run_episode(arm, seed, seconds=EPISODE):
     return ticks, tally, found + force_violations(config, truth)
 
 
-def numbered(seed):
+def numbered(seed, only):
     arm = shipped_arms()[seed % len(shipped_arms())]
-    return seed, arm, run_episode(arm, seed)
+    return seed, arm, run_episode(arm, seed, only=only)
 
 
 def main():
@@ -230,11 +256,12 @@ def main():
     parser.add_argument("--ticks", type=int, default=10_000_000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--only", help="one kind of action, such as stream")
     options = parser.parse_args()
     ticks, tally, failures, episodes = 0, Counter(), 0, 0
     with Pool(options.jobs) as pool:
         for seed, arm, (ran, happened, found) in pool.imap(
-            numbered, range(options.seed, options.seed + 10**4)
+            partial(numbered, only=options.only), range(options.seed, options.seed + 10**4)
         ):
             ticks, tally, failures, episodes = (
                 ticks + ran,
@@ -248,7 +275,7 @@ def main():
             if ticks >= options.ticks:
                 break
     for what, count in sorted(tally.items()):
-        print(f"{count:9d}  {what}")
+        print(f"{count:9.0f}  {what}")
     print(f"{ticks:,} ticks in {episodes} episodes: {failures} violations")
     return int(failures > 0)
 

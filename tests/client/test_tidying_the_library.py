@@ -94,7 +94,7 @@ def test_a_released_library_is_tidied_without_reusing_a_number(home, other, tmp_
 
 
 def test_models_go_on_naming_a_renamed_demonstration(library, tmp_path):
-    library.learn("pour@1", "pour@2", name="mean")
+    library.learn("pour@1", "pour@2", name="mean", max_spread=0.1)
     library.remove("pour@2", kind="model")
     library.rename("pour", "fill")
     assert refs(library.list()) == ["demo fill@1", "demo fill@2", "model fill@1", "model mean@1"]

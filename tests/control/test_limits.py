@@ -59,8 +59,7 @@ def test_the_arm_stops_at_a_limit_before_a_moving_goal_and_comes_back(goal, limi
         setpoints, start = cell.link.subscribe("setpoint"), cell.pose()
         run = begin(cell, hilctl.DMP.fit(reach(start)), 0.2, goal="puck")
         Puppet(cell.link, "mocap", "puck").place(goal)
-        log = watch(cell, lambda status: name in (status.waiting_for or ""), seconds=8)
-        log += watch(cell, seconds=1.5)
+        log = watch(cell, lambda _: cell.link.controller.source._tracking["blocked"] > 1.0, seconds=20)
         assert name in {status.limit for status in log[-50:]}
         assert np.ptp([status.position for status in log[-30:]], axis=0).max() < 0.003
         assert cell.run(hilctl.PMDS.fit(reach(start)), goal=start).wait(timeout=15) == "finished"

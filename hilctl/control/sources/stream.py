@@ -52,7 +52,9 @@ class Streaming(Source):
         self._tracker, self._curve = boxed(TRACKER), boxed(CURVE)
         self._knots = np.empty((2 * MOST_TARGETS, X + MAX_JOINTS))
         self._record, self._wanted = self._tracker[0], self._curve["wanted"][0, 0]
-        self._delay = float(self.law.record["output"]["delay"] + 1) / self.config.rate
+        self._delay = (
+            float(self.law.record["output"]["delay"]) - 0.5
+        ) / self.config.rate  # y leads by a step
         self._kind: Kind | None = None
         self._latest, self._heard, self._due = -math.inf, 0.0, math.inf
         self._finishing = self._steered = False
