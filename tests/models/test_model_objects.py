@@ -91,6 +91,13 @@ def test_the_spread_overrules_the_nearest_and_finds_what_has_no_event():
     path = model.rollout(0.01, frame=scene).position
     for pose in place, scene["bowl"] * OVER_BOWL:
         assert np.linalg.norm(path - pose.t, axis=1).min() < 0.002
+    passes = {event: "cup" for event in chosen(model) if event.startswith("pass")}
+    assert "bowl" not in chosen(PMDS.fit(demos, frames=scenes, ties=passes, max_spread=1.0)).values()
+
+
+def test_a_lift_at_the_end_stays_above_the_grasp():
+    model = PMDS.fit(serving(SCENE).between(0, 4), frames=SCENE)
+    assert chosen(model) == {"start": "base", "grasp": "cup", "end": "cup"}
 
 
 def test_the_user_overrules_a_tie():
@@ -116,6 +123,15 @@ def test_a_contact_is_tied_to_what_is_touched(felt):
     assert chosen(model) == {"start": "base", "contact": "bowl", "end": "base"}
     path = model.rollout(0.01, frame={"bowl": SE3(-0.1, 0, 0.02) * SCENE["bowl"]}).position
     assert np.linalg.norm(path - button.t - [-0.1, 0, 0.02], axis=1).min() < 0.002
+
+
+def test_a_contact_that_runs_from_one_object_to_another_leaves_room_to_bend():
+    t = np.linspace(0, 8, 800)
+    demo = Trajectory(t, np.outer(t, [0, 0.1, 0]), wrench=np.outer(t > 0.5, [0, 0, 10, 0, 0, 0]))
+    model = PMDS.fit(demo, frames={"left": [0, 0.2, 0], "right": [0, 0.6, 0]})
+    assert [tie.frame for tie in model.ties[1:-1]] == ["left", "right"]
+    sideways = model.rollout(0.01, frame={"right": [0.05, 0.6, 0]}).position[:, :1]
+    assert longest(acceleration(sideways, 0.01)) < 1
 
 
 def test_an_object_that_was_put_down_belongs_to_what_it_stands_on():
@@ -193,6 +209,7 @@ def test_wrong_uses_are_named():
         "ends on tray": lambda: model.rollout(goal=HOME),
         "pose of cup holds NaN": lambda: model.start().set_frame({"cup": [np.nan, 0, 0]}),
         "one for each demonstration": lambda: PMDS.fit([demo] * 2, frames=[SCENE]),
+        "give frames as 1 of": lambda: PMDS.fit(demo, frames=np.eye(4)),
         "give each the same": lambda: PMDS.fit([demo] * 2, frames=[SCENE, {"cup": HOME}]),
         "one of start, grasp, release, end": lambda: PMDS.fit(demo, frames=SCENE, ties={"drop": "cup"}),
         "one of cup, tray, bowl, base": lambda: PMDS.fit(demo, frames=SCENE, ties={"end": "mug"}),

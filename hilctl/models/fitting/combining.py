@@ -25,7 +25,7 @@ def combine(
     max_spread = None if max_spread is None else checks.number("max_spread", max_spread, 1e-4, math.inf)
     demos = [demos] if isinstance(demos, Trajectory) else demos
     frames = [demo.objects() for demo in demos] if frames is None else frames
-    if frames not in ({}, [], [{}] * len(demos)):
+    if not isinstance(frames, dict | list) or any(not isinstance(each, dict) or each for each in frames):
         return tie(takes, demos, frames, ties or {}, max_spread)
     if ties:
         raise InputError("ties need objects; name them with `relative_to` in a cell, or give `frames`")

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, minimum_filter1d
+from scipy.spatial import KDTree
 
 from hilctl.models import tables
 from hilctl.models.fitting.preparation import PreparedDemo
@@ -97,12 +98,28 @@ def find_events(take: Outline, origins: dict[str, Array], fixed: set[str]) -> li
     halts &= ~np.isin(owners, [event.frame for event in events if event.kind in ("grasp", "release")])
     for end in take.points[[0, -1], :3]:
         free &= np.linalg.norm(take.points[:, :3] - end, axis=1) > CLEAR
-    for row in np.flatnonzero(free & (halts | (_pressing(take, velocity) & (closest < _REACH)))):
+    touching = free & (halts | (_pressing(take, velocity) & (closest < _REACH)))
+    # The path needs room to pass from one object to another, and a contact gives way for that.
+    travelled, crowded = tables.arc_length(take.points), np.zeros(len(take.t), bool)
+    for frame in set(owners[touching]):
+        others = [
+            event.start
+            for event in events
+            if event.frame != frame and (event.frame != BASE or event.kind in ("grasp", "release"))
+        ]
+        marks = np.interp([*others, *take.t[touching & (owners != frame)]], take.t, travelled)
+        if len(marks):
+            crowded |= (owners == frame) & (KDTree(marks[:, None]).query(travelled[:, None])[0] < take.near)
+    for row in np.flatnonzero(touching & ~crowded):
         after = sum(event.start < take.t[row] for event in events)
         if (events[after - 1].kind, events[after - 1].frame) == ("contact", owners[row]):
             events[after - 1] = events[after - 1]._replace(end=take.t[row])
         else:
             events.insert(after, Event("contact", take.t[row], take.t[row], owners[row]))
+    for end, beside in (0, 1), (-1, -2):  # a lift that ends with the object in the gripper has no nearest
+        apart = np.linalg.norm(take.place(events[end].start) - take.place(events[beside].start))
+        if len(events) > 2 and events[end].frame == BASE and apart < _CLOSE * take.near:
+            events[end] = events[end]._replace(frame=events[beside].frame)
     return events
 
 

@@ -54,7 +54,6 @@ def tie(
     if not isinstance(choices, Mapping):
         raise InputError(f'ties is {choices!r}; give a frame for each event, as in {{"release": "tray"}}')
     for label, frame in choices.items():
-        checks.choice("the event of a tie", label, labels)
         checks.choice(f"the frame of the {label}", frame, [*names, BASE])
     for i, label in enumerate(labels):
         places = np.array([each.place(events[i].start) for each, events in zip(outlines, found, strict=True)])
@@ -70,8 +69,10 @@ def tie(
     else:
         turns = [Rotation.from_quat(poses[:, 3:]).mean().as_quat() for poses in scenes.swapaxes(0, 1)]
         shown = np.hstack([scenes[:, :, :3].mean(axis=0), turns])
-        path, outline, events = _mean(takes, outlines, found, names, scenes, shown, max_spread)
+        path, outline, events = _mean(takes, outlines, found, names, scenes, shown, choices, max_spread)
     ties = _ties(outline, events)
+    for label in choices:
+        checks.choice("the event of a tie", label, [each.event for each in ties])
     held: dict[str, float] = {}
     for i, event in reversed([*enumerate(events)][1:]):
         # What a camera saw only once seems to stay put too, so only a return to it is taken as proof.
@@ -93,6 +94,7 @@ def _mean(
     names: tuple[str, ...],
     scenes: Array,
     shown: Array,
+    choices: Mapping[str, str],
     max_spread: float | None,
 ) -> tuple[PreparedDemo, Outline, list[Event]]:
     """The path that comes nearest to every take when it is moved to that take's scene."""
@@ -136,6 +138,8 @@ def _mean(
     unexplained = np.sqrt(np.mean(np.sum(misses[:, :, :3] ** 2, axis=2), axis=0))
     spreads = _spreads(values[:, :, :3], scenes) + _NOISE
     if passes := _passes(t, spreads, unexplained, [*names, BASE], _ties(outline, events)):
+        labelled = zip(_labels(passes), passes, strict=True)
+        passes = [each._replace(frame=choices.get(label, each.frame)) for label, each in labelled]
         events = sorted(events + passes, key=lambda event: event.start)
         path, misses = solve(events)
     # Between two ties, an object's turn swings the path on a long lever, and a person may well go straight.
