@@ -4,6 +4,7 @@ import numpy as np
 
 from hilctl.trajectory import Array, Trajectory
 
+from .axes import change_of_axes
 from .options import ReadOptions
 from .units import Samples
 
@@ -18,9 +19,8 @@ def account(samples: Samples, demo: Trajectory, options: ReadOptions) -> list[st
             is_read = getattr(demo, "quat_xyzw" if name == "angles" else name) is not None
             lines.append(f"{_TITLES.get(name, name) if is_read else 'left out as blank'}: {source}")
     if demo.position is not None:
-        turned = "y was up, so the file's (x, y, z) became (x, −z, y)"
         kept = f"those of {demo.relative_to!r}" if demo.relative_to else "as in the file, with z up"
-        lines.append(f"axes: {turned if options.up == 'y' else kept}")
+        lines.append(f"axes: {change_of_axes(options.up) or kept}")
     with np.errstate(all="ignore"):
         return [*lines, *samples.notes, f"extent: {', '.join(_extent(demo))}"]
 

@@ -28,3 +28,10 @@ def check_bytes(size: int) -> None:
 def check_arrays(count: int) -> None:
     if count > MAX_ARRAYS:
         raise InputError(f"it holds more than {MAX_ARRAYS:,} arrays, the limit; save the ones you need")
+
+
+def check_episodes(count: int) -> None:
+    if count > MAX_EPISODES:
+        raise InputError(
+            f"it holds {count:,} episodes, and the limit is {MAX_EPISODES:,}; save those you need"
+        )

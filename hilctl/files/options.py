@@ -1,8 +1,10 @@
 """What a user can say about a file that does not say it itself."""
 
+import math
 import re
 import shlex
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, get_args, get_type_hints
 
@@ -12,6 +14,7 @@ from hilctl.errors import InputError
 
 _ROTATION = re.compile(r"rotvec|rows|columns|(?!.*(.)\1)(?:[xyz]{3}|[XYZ]{3})")
 _MOST_CHOICES = 16
+WIDEST_GRIP = 0.3  # m
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +27,8 @@ class ReadOptions:
         episode: The number of the one episode to read, in a file that has several.
         part: A workbook's sheet. In a file of arrays, the only arrays or groups to read, between commas.
         body: Which of several to read: a rigid body, a marker, a tf frame, or a table's column or a word in
-            its name. In a table, add the joints', orientation's or gripper's after commas.
+            its name. In a table, add the joints', orientation's or gripper's after commas. Where
+            bodies take turns in the rows, a column and its value, as in marker_id=1.
         base: The tf frame in which the body's pose is wanted. By default, the root of its tree.
         columns: Names for a table's columns, as in t,x,y,z,qw,qx,qy,qz. `_` skips one, and `...` the rest.
             Or new names for some, by name or number, as in east=x,north=y,9=_.
@@ -36,6 +40,9 @@ class ReadOptions:
         time_unit: The unit of time stamps, where the file does not state it.
         rate: Samples per second, for a file without stamps. It replaces any that the file has.
         up: The file's upward axis. With y, Motive's default, the motion is turned so that z is up.
+            y-down and z-down name a downward axis, and y-left and z-left the upward one of left-handed axes.
+        gripper_widths: For a gripper column that is a flag, an angle or a count: two of its values, each
+            with the width in metres that it stands for. 1=0,0=0.08 is closed at 1, and 80 mm open at 0.
     """
 
     topic: str | None = None
@@ -50,7 +57,19 @@ class ReadOptions:
     angle_unit: Literal["rad", "deg"] | None = None
     time_unit: Literal["s", "ms", "us", "ns"] | None = None
     rate: float | None = None
-    up: Literal["y", "z"] | None = None
+    up: Literal["y", "z", "y-down", "z-down", "y-left", "z-left"] | None = None
+    gripper_widths: str | None = None
+
+    def widths(self) -> tuple[float, float, float, float]:
+        """The numbers of `gripper_widths`: a value and its width, then another value and its width."""
+        with suppress(ValueError):
+            (a, wide), (b, narrow) = (map(float, p.split("=")) for p in str(self.gripper_widths).split(","))
+            if 0 < abs(a - b) < math.inf and all(0 <= width <= WIDEST_GRIP for width in (wide, narrow)):
+                return a, wide, b, narrow
+        raise InputError(
+            f"--gripper-widths is {self.gripper_widths!r}; it must be two different values of the gripper's "
+            f"column, each with its width of 0 to {WIDEST_GRIP} m, as in 1=0,0=0.08"
+        )
 
     def refuse(self, what: str, *names: str) -> None:
         """Raises if one of these options was given, since it would have no effect on `what`."""

@@ -1,11 +1,15 @@
 """Hands a file to its format's reader, which loads only then."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from hilctl.errors import InputError
 
 from .formats import format_of
+from .limits import check_episodes
 from .options import ReadOptions, question
 from .units import Samples
 
@@ -14,6 +18,19 @@ Episodes = dict[int | None, Callable[[], Samples]]
 
 
 def open_episodes(path: Path, options: ReadOptions) -> Episodes:
+    """Those that the file stores apart, or else those that a column counts."""
+    if None not in (episodes := _stored(path, options)):
+        return episodes
+    if (counter := (samples := episodes[None]()).episodes) is None:
+        return {None: lambda: samples}
+    order = np.argsort(counter, kind="stable")
+    numbers, starts = np.unique(counter[order], return_index=True)
+    check_episodes(len(numbers))
+    parts = zip(numbers, np.split(order, starts[1:]), strict=True)
+    return {int(number): partial(samples.at, rows) for number, rows in parts}
+
+
+def _stored(path: Path, options: ReadOptions) -> Episodes:
     if path.name == "metadata.yaml":
         path = path.parent
     kind = format_of(path)

@@ -5,17 +5,18 @@ all three, numbers are SI if an arm's motion could be, and otherwise the user is
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hilctl.errors import InputError
 from hilctl.trajectory import Array, Trajectory
 
+from .axes import axes_question, upright
 from .limits import check_samples
 from .lost import without_fillers
-from .options import ReadOptions, question
-from .placing import turned
+from .options import WIDEST_GRIP, ReadOptions, question
 
 
 def _spellings(sizes: dict[str, float]) -> dict[str, float]:
@@ -57,7 +58,7 @@ _CHOICES = {
     "length_unit": {"mm": "millimetres", "cm": "centimetres", "in": "inches", "m": "metres"},
     "angle_unit": {"deg": "degrees", "rad": "radians"},
 }
-_FARTHEST, _WIDEST_GRIP = 10.0, 0.3  # m
+_FARTHEST = 10.0  # m
 _LARGEST_ANGLE = 2 * math.pi + 0.2
 _LONGEST_STEP = 0.2  # s
 
@@ -83,8 +84,21 @@ class Samples:
     """Where each channel comes from, in words. `to_trajectory` adds the unit that it took."""
     notes: list[str] = field(default_factory=list)
     """What else the user should know, such as what was left out."""
-    gripper_choices: dict[str, dict[str, str]] = field(default_factory=dict)
-    """The options that settle the gripper's unit, by their meaning."""
+    choices: dict[str, dict[str, dict[str, str]]] = field(default_factory=dict)
+    """Options that may settle a doubt about `t`, the `gripper` or its `width`, by their meaning."""
+    episodes: Array | None = None
+    """Each sample's episode, where a column counts them."""
+
+    def at(self, rows: NDArray[np.intp]) -> "Samples":
+        """A copy with these samples only."""
+        return replace(
+            self,
+            values={name: values[rows] for name, values in self.values.items()},
+            extra={name: values[rows] for name, values in self.extra.items()},
+            episodes=None if self.episodes is None else self.episodes[rows],
+            sources=dict(self.sources),
+            notes=list(self.notes),
+        )
 
     def add(self, channel: str, values: Array, source: str) -> None:
         self.values[channel], self.sources[channel] = values, source
@@ -114,16 +128,13 @@ def to_trajectory(samples: Samples, options: ReadOptions) -> Trajectory:
         radians = values["angles"] * _size(samples, "angles", values["angles"], options)
         channels["quat_xyzw"] = quaternions(radians, samples.convention)
     if "gripper" in values:
-        channels["gripper"] = values["gripper"] * _width_size(samples, values["gripper"], length)
+        channels["gripper"] = _widths(samples, values["gripper"], length, options)
+    else:
+        options.refuse("a file without a gripper", "gripper_widths")
     demo = Trajectory.of(t, samples.extra | channels, samples.labels)
     if options.up is None and "up" in samples.stated and "position" in values:
-        choices = {"y up, Motive's default": {"up": "y"}, "z up, or to keep the axes": {"up": "z"}}
-        raise question("y may be its upward axis, and a robot's is z", choices)
-    if options.up == "y":
-        from scipy.spatial.transform import Rotation
-
-        demo = turned(demo, Rotation.from_euler("x", 90, degrees=True))
-    return demo
+        raise axes_question(samples.stated["up"])
+    return upright(demo, options.up)
 
 
 def doubt(name: str, values: Array) -> str | None:
@@ -145,8 +156,8 @@ def doubt(name: str, values: Array) -> str | None:
         if largest > _FARTHEST:
             return f"its positions reach {largest:.4g}, which is far for metres"
     elif name == "gripper":
-        if largest > _WIDEST_GRIP:
-            return f"its gripper column reaches {largest:g}, and a width is at most {_WIDEST_GRIP} m"
+        if largest > WIDEST_GRIP:
+            return f"its gripper column reaches {largest:g}, and a width is at most {WIDEST_GRIP} m"
     elif name == "euler":
         return "it does not say whether its Euler angles are in degrees or radians"
     elif largest > _LARGEST_ANGLE:
@@ -185,7 +196,8 @@ def _stamps(samples: Samples, values: dict[str, Array], count: int, options: Rea
         size = _size(samples, "t", values["t"], options)
         return values["t"] * size if size > 1 else values["t"] / round(1 / size)
     lack = f"every stamp is {values['t'][0]:g}" if "t" in values else "it has no time stamps"
-    raise question(lack, {"100 samples per second, or whatever its rate is": {"rate": 100}})
+    rate = {"100 samples per second, or whatever its rate is": {"rate": 100}}
+    raise question(lack, {**samples.choices.get("t", {}), **rate})
 
 
 def _size(samples: Samples, name: str, values: Array, options: ReadOptions) -> float:
@@ -237,17 +249,35 @@ def _step(t: Array) -> float:
     return float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
 
 
-def _width_size(samples: Samples, values: Array, length: float) -> float:
+def _widths(samples: Samples, values: Array, length: float, options: ReadOptions) -> Array:
     """A width without a unit is in metres, or else in the positions' unit, if either is plausible."""
-    named = samples.units.get("gripper")
+    named, low, high = samples.units.get("gripper"), float(np.nanmin(values)), float(np.nanmax(values))
+    if options.gripper_widths is not None:
+        a, at_a, b, at_b = options.widths()
+        samples.describe(
+            "gripper", f"with {a:g} as {1e3 * at_a:g} mm and {b:g} as {1e3 * at_b:g} mm (as told)"
+        )
+        share = (values - a) / (b - a)
+        if (abs(share - 0.5) > 0.6).any():
+            raise InputError(f"its gripper column goes from {low:g} to {high:g}, beyond --gripper-widths")
+        return np.asarray(at_a + (at_b - at_a) * share.clip(0, 1))
     if named in LENGTHS:
         samples.describe("gripper", f"in {named}")
-        return LENGTHS[named]
+        return values * LENGTHS[named]
     reason = f"its gripper column is in {named!r}" if named else doubt("gripper", values)
     if reason is None:
         samples.describe("gripper", "in m (assumed)")
-        return 1.0
-    if not named and np.nanmax(values) > 1 and doubt("gripper", values * length) is None:
+        return values
+    may_be_length = not named and high > 2  # flags, shares and radians stay below that
+    if may_be_length and doubt("gripper", values * length) is None:
         samples.describe("gripper", "in the positions' unit (assumed)")
-        return length
-    raise question(reason, samples.gripper_choices)
+        return values * length
+    low, high = (low, high) if low < high else (min(low, 0), high if high > 0 else 1)
+    scales = {
+        f"closed at {shut:g} and open at {wide:g}, to 0.08 m or whatever your gripper opens to": {
+            "gripper_widths": f"{high:g}={0.08 * (wide == high):g},{low:g}={0.08 * (wide == low):g}"
+        }
+        for shut, wide in ((high, low), (low, high))
+    }
+    as_length = samples.choices.get("width", {}) if may_be_length else {}
+    raise question(reason, as_length | scales | samples.choices.get("gripper", {}))

@@ -21,6 +21,8 @@ from .store import check_name
 MAX_DEMOS = 100
 _SCORED_RATE = 200
 """Samples a second that are enough to measure a fit."""
+_POOR_RMS, _POOR_JOINT_RMS, _POOR_ANGLE = 0.01, np.radians(2), np.radians(15)
+"""A fit that is further off, in m or rad, gets a note. So does one with a point three times as far off."""
 
 
 def learn(library: Library, request: Learn, progress: Progress) -> Learned:
@@ -51,6 +53,7 @@ def learn(library: Library, request: Learn, progress: Progress) -> Learned:
     notes += _tie_notes(model, demos)
     given = request.options.get("frames") if model.objects else None
     rms, worst, angle = _error(model, demos[0]) if len(demos) == 1 else _spread(model, demos, given)
+    notes += _misfit(model, rms, worst, angle, len(demos))
     return Learned(
         ref=library.add_model(name, model, parts, _keywords(request)),
         kind=model.kind,
@@ -122,6 +125,20 @@ def _tie_notes(model: models.Model, demos: list[Trajectory]) -> list[str]:
         advice = "; if something should, give a tie for it" if model.objects else f" in a {model.kind} model"
         return [*map(str, model.ties), f"nothing goes with {' or '.join(unused)}{advice}"]
     return [*map(str, model.ties)]
+
+
+def _misfit(model: models.Model, rms: float, worst: float, angle: float, count: int) -> list[str]:
+    most, scale, unit = (_POOR_JOINT_RMS, 180 / np.pi, "°") if model.joint_space else (_POOR_RMS, 1e3, " mm")
+    if rms > most or worst > 3 * most:
+        off = f"{scale * rms:.0f}{unit} RMS and up to {scale * worst:.0f}{unit}"
+    elif angle > _POOR_ANGLE:
+        off = f"turned by up to {np.degrees(angle):.0f}°"
+    else:
+        return []
+    what, cause = (
+        ("demonstration", "jumps or noise") if count == 1 else ("demonstrations", "ones that differ")
+    )
+    return [f"the model is {off} from its {what}; look for {cause} with `hilctl plot` before you run it"]
 
 
 def _grips(demo: Trajectory) -> bool:

@@ -9,9 +9,10 @@ import pytest
 from files.motions import assert_same, table
 from files.test_tables import FULL, JOINTS, MATRICES, POINTS, POSES, WXYZ, J, P, Q, R, T, each
 
-from hilctl import Trajectory, read_demo
+from hilctl import Trajectory, read_demo, read_demos
 from hilctl.client import open_library
 from hilctl.errors import InputError
+from hilctl.files import read_with_account
 
 ROWS = R.as_matrix().reshape(-1, 9)
 COLUMNS = R.as_matrix().mT.reshape(-1, 9)
@@ -152,6 +153,11 @@ CLEAR = {
         np.flatnonzero(~GONE),
         P[~GONE],
     ),
+    "a unit in passing": (POINTS, "# all lengths are centimetres\nt,x,y,z", T, 100 * P),
+    "a unit under the header": (POINTS, "t,x,y,z\n# we measured centimetres", T, 100 * P),
+    "a clock in another language": (POINTS, "Verzug [ms],Zeit [s],x,y,z", 3 + ODD, T, P),
+    "a scalar with a number": (POSES, "t,Tx,Ty,Tz,Q0,Qx,Qy,Qz", T, P, WXYZ),
+    "a heartbeat": (POINTS, "t,beat,x,y,z", T, ODD, P),
     "a plane": (POINTS.replace(position=P * (1, 1, 0)), "t,x,y", T, P[:, :2]),
     "libfranka's log": (
         JOINTS.replace(t=5 + T / 10),
@@ -180,7 +186,27 @@ def test_words_mark_lost_samples(tmp_path):
 
 
 SHORT = POINTS[:12]
+TWICE, TURNS = np.repeat(T, 2), np.stack([P + 0.2, P], axis=1).reshape(-1, 3)
+GRIPS = POINTS.replace(gripper=np.where(T > 0.3, 0, 0.08))
+MIRROR = np.eye(3)[[0, 2, 1]]
 OPEN = {
+    "bodies by an id": (POINTS, "t,marker_id,x,y,z", TWICE, np.arange(120) % 2, TURNS),
+    "bodies with their own stamps": (POINTS, "t,who,x,y,z", TWICE - [1e-3, 0] * 60, [7, 4] * 60, TURNS),
+    "bodies without an id": (POINTS, "t,x,y,z", TWICE, TURNS),
+    "bodies without stamps": (POINTS, "rate: 100\nid,x,y,z", [7, 4] * 60, TURNS),
+    "z down": (POINTS, "# frame: NED\nt,x,y,z", T, P * (1, -1, -1)),
+    "y down": (POINTS, "# the y axis points down\nt,x,y,z", T, P[:, [0, 2, 1]] * (1, -1, 1)),
+    "left-handed": (
+        POSES,
+        f"# left-handed, Y-up\nt,x,y,z,{each('m{}', range(9))}",
+        *(T, P @ MIRROR, (MIRROR @ R.as_matrix() * (1, 1, -1)).reshape(-1, 9)),
+    ),
+    "a jaw": (GRIPS, "t,x,y,z,jaw_opening", T, P, GRIPS.gripper),
+    "a flag for closed": (GRIPS, "t,x,y,z,gripper", T, P, T > 0.3),
+    "a sign for open": (GRIPS, "t,x,y,z,gripper", T, P, np.where(T > 0.3, -1, 1)),
+    "a flag that stays open": (POINTS.replace(gripper=0.08 + 0 * T), "t,x,y,z,gripper_closed", T, P, 0 * T),
+    "a gripper's angle": (GRIPS, "t,x,y,z,gripper_position", T, P, 0.7 * (T > 0.3)),
+    "an unknown clock": (POINTS, "Zeit,x,y,z", T, P),
     "unknown words": (POINTS, f"t,{xyz('{}')},{xyz('{}_enc')}", T, -P, P),
     "the plain one of two": (POINTS, f"t,{xyz('{}')},{xyz('{}_enc')}", T, P, -P),
     "a measurement that was not logged": (POINTS, f"t,{xyz('{}')},{xyz('cmd_{}')}", T, ZEROS, P),
@@ -275,6 +301,63 @@ def test_increments_and_velocities_are_no_positions(file, name):
     assert read_demo(path, **offer).position is not None
 
 
+def test_advice_offers_no_reading_that_cannot_be_right(file):
+    (demo,) = readings(file(f"t,{xyz('gyro_{}')},E,N,U", T, -P, P))
+    assert_same(demo, POINTS)
+    for closed in (1, 0.7):
+        demos = readings(file("t,x,y,z,gripper", T, P, closed * (T > 0.3)))
+        assert [set(demo.gripper) for demo in demos if demo.gripper is not None] == [{0, 0.08}] * 2
+
+
+@pytest.mark.parametrize("widths", ["1", "1=0,1=0.08", "1=0,0=80", "1=nan,0=0", "a=b,c=d", "0.5=0,0=0.08"])
+def test_widths_that_do_not_fit_the_gripper_column_are_refused(file, widths):
+    with pytest.raises(InputError, match="--gripper-widths"):
+        read_demo(file("t,x,y,z,gripper", T, P, T > 0.3), gripper_widths=widths)
+
+
+@pytest.mark.parametrize("name", ["episode", "Trial No", "run_id"])
+def test_a_table_with_a_counter_has_episodes(file, name):
+    path = file(f"{name},t,x,y,z", [3] * 60 + [5] * 60, np.r_[T, T], np.r_[-P, P])
+    first, second = read_demos(path)
+    assert_same(first, POINTS.replace(position=-P))
+    assert_same(second, POINTS)
+    assert_same(readings(path)[1], POINTS)
+
+
+def test_bodies_and_episodes_may_have_names(tmp_path):
+    rows = zip(
+        ["left"] * 120 + ["right"] * 120,
+        ["cup", "wand"] * 120,
+        table("", TWICE, TURNS).splitlines() * 2,
+        strict=True,
+    )
+    (path := tmp_path / "demo.csv").write_text("\n".join(["trial,name,t,x,y,z", *map(",".join, rows)]))
+    assert len(readings(path)) == 4
+    assert_same(read_demo(path, body="name=wand", episode=1), POINTS)
+    with pytest.raises(InputError, match="it has 'cup', 'wand'"):
+        read_demo(path, body="name=jug")
+
+
+def test_the_order_of_tum_is_assumed_only_if_no_comment_speaks_against_it(tmp_path):
+    np.savetxt(path := tmp_path / "log.txt", np.c_[T, P, Q], header="pose log")
+    assert "order xyzw, as in TUM (assumed)" in read_with_account(path)[1][2]
+    for comment in ("the scalar comes first", "quaternion (w, x, y, z)", "wxyz"):
+        np.savetxt(path, np.c_[T, P, WXYZ], header=f"pose log; {comment}")
+        assert [is_same(demo, POSES) for demo in readings(path)] == [False, True]
+
+
+def test_learning_says_when_the_fit_is_poor(tmp_path):
+    t = np.linspace(0, 2, 400)
+    line = np.outer(1 - np.cos(np.pi * t / 2), (0.1, 0, 0))
+    with open_library(tmp_path) as library:
+        library.import_demo(Trajectory(t, line), "line")
+        library.import_demo(Trajectory(t, line + np.outer(np.arange(400) % 2, (0, 0.2, 0))), "zigzag")
+        assert not any("RMS" in note for note in library.learn("line").notes)
+        learned = library.learn("zigzag")
+    assert learned.rms > 0.05
+    assert f"the model is {1e3 * learned.rms:.0f} mm RMS" in learned.notes[-1]
+
+
 def test_the_command_can_be_chosen_with_its_own_joints(file):
     header = ",".join(f"{xyz(role + '_{}')},{seven(role + '_q{}')}" for role in ("actual", "target"))
     path = file(f"t,{header}", T, -P, -J, P, J)
@@ -295,7 +378,7 @@ def test_an_import_says_what_it_took_and_left(file, tmp_path):
     assert notes == [
         "time: 't_ms', in ms (from the file)",
         "position: 'tcp_x', 'tcp_y', 'tcp_z', in mm (as told)",
-        "axes: y was up, so the file's (x, y, z) became (x, −z, y)",
+        "axes: y up, so the file's (x, y, z) became (x, −z, y)",
         "left out as commands: 'goal_x', 'goal_y', 'goal_z'",
         "left out as unknown: 'mood'",
         "taken as lost: 4 with 0 all through the position",

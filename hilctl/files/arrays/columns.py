@@ -52,8 +52,8 @@ class _Table(Numbers):
                 numbers[row, columns.index(column)] = value
         return numbers
 
-    def cells(self, column: int) -> list[str]:
-        return self.texts.get(column) or super().cells(column)
+    def cells(self, column: int, most: int | None = None) -> list[str]:
+        return self.texts.get(column, [])[:most] or super().cells(column, most)
 
 
 def read_columns(arrays: Named, options: ReadOptions) -> Samples:

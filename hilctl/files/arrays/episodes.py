@@ -1,4 +1,4 @@
-"""Splits a file's arrays into its episodes: numbered groups, a stack, or rows with an episode's number."""
+"""Splits a file's arrays into its episodes: numbered groups, or a stack."""
 
 import re
 from collections import defaultdict
@@ -7,15 +7,14 @@ import numpy as np
 
 from hilctl.errors import InputError
 
-from ..limits import MAX_EPISODES
+from ..limits import check_episodes
 from ..naming import listed
 from ..options import question
+from ..tables.rows import COUNTER, EPISODE
 from .named import LONGEST_SETTING, MATRICES, UNREAD, Named
 from .shapes import has_motion, is_clock
 
-_EPISODE = "demo|demonstration|episode|ep|traj|trajectory|trial|take|run|rollout"
-_NUMBERED = re.compile(rf"(?:^|/)(?:(?:{_EPISODE})[ _-]?)?(\d{{1,18}})(?=/|$)", re.IGNORECASE)
-_COUNTER = re.compile(r"(episode|demo|trial)([ _]?(index|idx|id))?", re.IGNORECASE)
+_NUMBERED = re.compile(rf"(?:^|/)(?:(?:{EPISODE})[ _-]?)?(\d{{1,18}})(?=/|$)", re.IGNORECASE)
 
 
 def selected(arrays: Named, part: str | None) -> Named:
@@ -32,13 +31,13 @@ def selected(arrays: Named, part: str | None) -> Named:
     return {
         name: array
         for name, array in arrays.items()
-        if name in chosen or not array.ndim or _COUNTER.fullmatch(name)
+        if name in chosen or not array.ndim or COUNTER.fullmatch(name)
     }
 
 
 def episodes(arrays: Named, may_stack: bool) -> dict[int | None, Named]:
     """In the order of their numbers. A file without episodes gives all its arrays under None."""
-    found = _by_group(arrays) or (_by_stack(arrays) if may_stack else {}) or _by_counter(arrays)
+    found = _by_group(arrays) or (_by_stack(arrays) if may_stack else {})
     return {number: found[number] for number in sorted(found)} if found else {None: arrays}
 
 
@@ -52,7 +51,7 @@ def _by_group(arrays: Named) -> dict[int, Named]:
             raise InputError(f"two of its arrays are {rest!r} of episode {match[1]}; choose one with --part")
         else:
             groups[int(match[1])][rest] = array
-    _check_count(len(groups))
+    check_episodes(len(groups))
     groups = {number: own for number, own in groups.items() if any(a.ndim for a in own.values())}
     if all(len(own) == 1 and all(a.ndim == 1 for a in own.values()) for own in groups.values()):
         return {}  # numbered columns
@@ -82,31 +81,7 @@ def _by_stack(arrays: Named) -> dict[int, Named]:
         if not is_timed and (count >= max(shape) or (count,) in clocks):
             continue
         if len(arrays) == 1 or has_motion({name: array[0]}):
-            _check_count(count)
+            check_episodes(count)
             own = [n for n, a in arrays.items() if a.shape[:1] == (count,) and not is_clock(n, a.shape)]
             return {i: arrays | {n: np.asarray(arrays[n][i]) for n in own} for i in range(count)}
     return {}
-
-
-def _by_counter(arrays: Named) -> dict[int, Named]:
-    name = next((name for name, a in arrays.items() if _COUNTER.fullmatch(name) and a.ndim == 1), None)
-    if name is None or (counter := arrays[name]).dtype.kind not in "fiu" or len(counter) < 2:
-        return {}
-    if not (np.isfinite(counter).all() and (counter == np.round(counter)).all()):
-        raise InputError(f"its {name!r} is not a whole number in every sample")
-    order = np.argsort(counter, kind="stable")
-    numbers, starts = np.unique(counter[order], return_index=True)
-    _check_count(len(numbers))
-    return {
-        int(number): {
-            n: a[rows] if a.shape[:1] == counter.shape else a for n, a in arrays.items() if n != name
-        }
-        for number, rows in zip(numbers, np.split(order, starts[1:]), strict=True)
-    }
-
-
-def _check_count(count: int) -> None:
-    if count > MAX_EPISODES:
-        raise InputError(
-            f"it holds {count:,} episodes, and the limit is {MAX_EPISODES:,}; save those you need"
-        )

@@ -28,9 +28,8 @@ class Candidates:
     idle: list[Group]
     """Those that hold no motion, such as a command that was never sent."""
 
-    def choose(self, body: str | None) -> list[Group]:
+    def choose(self, names: list[str]) -> list[Group]:
         """At most one group each for the position, the joints, the orientation and the gripper."""
-        names = [name.strip() for name in body.split(",")] if body else []
         for name in names:
             if not self._named(self.groups, name):
                 has = listed(self.header.names[group.columns[0]] for group in self.groups)
@@ -136,19 +135,33 @@ def idle(found: list[Group], values: Callable[[Group], Array]) -> list[Group]:
     return [group for group in found if is_idle(group)]
 
 
-def choose_stamps(header: Header) -> list[Heading]:
+def choose_stamps(header: Header, glance: Callable[[list[int]], Array]) -> list[Heading]:
     """The time column, then the one that may hold its nanoseconds. Empty if there is none."""
     clocks = [h for h in header.headings if h.index is None and w.TIME & {*h.words}]
+    # In whatever language, what rises in seconds is a clock.
+    clocks = clocks or [h for h in header.headings if h.unit in TIMES and rises(glance([h.column]))]
     clocks = [heading for heading in clocks if w.INTERVAL.isdisjoint(heading.words)]
     in_header = [heading for heading in clocks if "header" in heading.words]
     plain = [heading for heading in clocks if w.TIME.issuperset(heading.words)]
     if not (in_header or plain) and len({heading.words for heading in clocks}) > 1:
-        choices = {header.shown([h.column]): {"columns": header.renaming([h.column], "t")} for h in clocks}
-        raise question("it has several clocks", choices)
+        raise question("it has several clocks", as_stamps(header, clocks))
     clocks = in_header or plain or clocks
     same = [heading for heading in clocks if heading.words == clocks[0].words]
     by_size = {TIMES.get(heading.unit or ""): heading for heading in same}
     return [by_size[1], by_size[1e-9]] if {1, 1e-9} <= by_size.keys() else clocks[:1]
+
+
+def as_stamps(header: Header, clocks: list[Heading]) -> dict[str, dict[str, str]]:
+    return {
+        f"{header.shown([h.column])} as stamps": {"columns": header.renaming([h.column], "t")} for h in clocks
+    }
+
+
+def rises(column: Array) -> bool:
+    """Whether it goes up often and hardly ever down, as stamps do even over several episodes."""
+    with np.errstate(all="ignore"):
+        steps = np.diff(column[:, 0])
+    return bool((steps > 0).sum() > max(len(steps) / 4, 10 * (steps < 0).sum()))
 
 
 def _changes(numbers: Array) -> bool:

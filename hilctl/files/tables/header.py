@@ -27,12 +27,13 @@ class Header:
     def renaming(self, columns: Iterable[int], names: Iterable[str]) -> str:
         """The value of the `columns` option that gives them these names, and keeps what it says now."""
         changes: Mapping[int, str] = self.given | dict(zip(columns, names, strict=False))
-        return ",".join(f"{self._key(column)}={name}" for column, name in sorted(changes.items()))
+        return ",".join(f"{self.key(column)}={name}" for column, name in sorted(changes.items()))
 
     def skipping(self, columns: Sequence[int]) -> str:
         return self.renaming(columns, SKIP * len(columns))
 
-    def _key(self, column: int) -> str:
+    def key(self, column: int) -> str:
+        """What names the column in an option."""
         name = self.written[column]
         is_plain = re.fullmatch(r"[^\W\d][\w .:/\[\]()]{0,60}", name) and self.written.count(name) == 1
         return name if is_plain else str(column + 1)
@@ -47,7 +48,7 @@ class Header:
         width = len(self.written)
         if all("=" in part for part in parts):
             pairs = (part.rpartition("=") for part in parts)
-            return {self._column(old.strip()): new.strip() for old, _, new in pairs}
+            return {self.column(old.strip()): new.strip() for old, _, new in pairs}
         if parts[-1] == "...":
             parts[-1:] = [SKIP] * (width + 1 - len(parts))
         if len(parts) != width or any("=" in part for part in parts):
@@ -57,12 +58,12 @@ class Header:
             )
         return dict(enumerate(parts))
 
-    def _column(self, key: str) -> int:
+    def column(self, key: str) -> int:
         if self.written.count(key) == 1:
             return self.written.index(key)
         if re.fullmatch(r"[0-9]{1,9}", key) and 1 <= int(key) <= len(self.written):
             return int(key) - 1
         raise InputError(
-            f"--columns renames {key!r}, but {self.written.count(key)} columns have that name; write a "
-            f"number from 1 to {len(self.written)}, or one of {listed(self.written)}"
+            f"an option names the column {key!r}, but {self.written.count(key)} columns have that name; "
+            f"write a number from 1 to {len(self.written)}, or one of {listed(self.written)}"
         )

@@ -1,6 +1,7 @@
 """What a column's name says: `Left.Pose.Position.X [mm]` is axis x of a position, in mm, of "left"."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -70,6 +71,16 @@ def parse_all(names: Sequence[str]) -> list[Heading]:
     spelled = [words_of(_split_unit(name)[0]) for name in names]
     for start in range(len(names) - 2):
         headings[start : start + 3] = _as_angles(headings[start : start + 3], spelled[start : start + 3])
+    # Beside qx, qy and qz, a lone q0 is the scalar.
+    indices = defaultdict(set)
+    for heading in headings:
+        indices[heading.words].add(heading.index)
+    headings = [
+        replace(h, index="w")
+        if h.index == 0 and indices[h.words] == {0, *"xyz"} and w.QUATERNION.intersection(h.words)
+        else h
+        for h in headings
+    ]
     # Beside `q`, `q_d` is the desired and `q_c` the commanded one; alone, it may be marker D.
     plain = {(heading.owner - w.MEASURED, heading.index) for heading in headings}
     return [

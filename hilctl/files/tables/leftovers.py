@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from hilctl.errors import InputError
 from hilctl.trajectory import Array
 
 from ..naming import listed
@@ -14,7 +13,7 @@ from ..quaternions import are_quaternions, are_rotations
 from ..units import ANGLES
 from . import words as w
 from .choice import Candidates
-from .groups import ORIENTATIONS, PLACES, Group, axes, families, of
+from .groups import GRIPPERS, ORIENTATIONS, PLACES, Group, axes, families, of
 from .header import SKIP, Header
 from .headings import Heading
 
@@ -23,23 +22,28 @@ Glance = Callable[[list[int]], Array]
 _ROTATIONS = ((9, are_rotations, "a rotation matrix", "rot"), (4, are_quaternions, "a quaternion", "quat"))
 
 
-def planar(header: Header) -> list[Group]:
+def planar(header: Header, glance: Glance) -> list[Group]:
     """The x and y of a table that names neither a whole position nor joints."""
     sets = families(header.headings)
     if pairs := [family for family in sets if axes(family) == "xy" and not family[0].is_other_quantity]:
         return [Group("position", pair) for pair in pairs]
     for family in sets:
         is_joints = len(family) > 3 and w.JOINT.intersection(family[0].words)
-        if family[0].is_derived and (is_joints or axes(family) == "xy" or len(family) == 3):
+        is_step = family[0].is_derived and w.INERTIAL.isdisjoint(family[0].words)
+        if is_step and (is_joints or axes(family) == "xy" or len(family) == 3):
             columns = [heading.column for heading in family]
             raise question(
                 f"{header.shown(columns)} are increments or rates, not positions; save the positions that "
                 "they add up to",
                 {"positions that only have such names": _as_motion(header, columns, bool(is_joints))},
             )
-    raise InputError(
+    unknown = [h.column for h in header.headings if not h.is_other_quantity and w.TIME.isdisjoint(h.words)]
+    runs = [run for run in _runs(unknown, 3) if {run[0] - 1, run[-1] + 1}.isdisjoint(unknown)]
+    runs = [run for run in runs if np.isfinite(glance(run)).any(axis=0).all()]
+    raise question(
         f"its columns are {listed(header.names)}, without x, y and z or joints q1, q2, … once each; name "
-        "them with --columns (Python: columns=), all in order as in t,x,y,z or some as in old=x"
+        "them with --columns (Python: columns=), all in order as in t,x,y,z or some as in old=x",
+        {f"{header.shown(run)} as the position": _as_motion(header, run, False) for run in runs},
     )
 
 
@@ -70,7 +74,8 @@ def check_nothing_is_missed(
             choices = {meaning: {"columns": renaming}} if names else {}
             raise question(
                 f"the columns {listed(header.names[i] for i in odd)} look like part of the motion, but are "
-                "incomplete, repeated or unknown; name them with --columns, as qx,qy,qz,qw or q1,q2,…",
+                "incomplete, repeated or unknown; name them with --columns, as qx,qy,qz,qw or q1,q2,… or "
+                "gripper",
                 choices | {"leaving them out": {"columns": header.skipping(odd)}},
             )
 
@@ -135,6 +140,11 @@ def _suspects(
     yield [h.column for h in bare or lone if h.index is not None], "", []
     if not of(chosen, *PLACES):
         yield [h.column for h in unknown if h.index in (*"xyz",) and h.owner <= w.MEASURED], "", []
+    if not of(chosen, *GRIPPERS):
+        for h in unknown:
+            is_bare = h.words and {*h.words} <= w.SWITCH | {"hand", "width"} | chosen[0].owner
+            is_hand = w.JAWS.intersection(h.words) or (is_bare and {*h.words} - chosen[0].owner)
+            yield [h.column] * bool(is_hand and h.index is None), "the gripper", ["gripper"]
 
 
 def _runs(columns: list[int], size: int) -> list[list[int]]:

@@ -42,7 +42,7 @@ def read_motive(path: Path, lines: list[str], options: ReadOptions) -> Samples:
     columns = sorted(wanted)
     names = axes + [""] * (len(labels[0]) - len(axes))
     table = Sheet(path, at, at + 1, delimiter, names).read(columns)[:, [columns.index(i) for i in wanted]]
-    samples = Samples({}, {"t": "s"}, stated={"up": "y or z"})
+    samples = Samples({}, {"t": "s"}, stated={"up": "y"})
     samples.add("t", table[:, 0], repr(axes[1]))
     samples.add("position", table[:, 1:4], source)
     if things:

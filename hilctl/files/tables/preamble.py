@@ -24,8 +24,18 @@ _RATE = re.compile(
     r"(\d+(?:[.,]\d+)?)(?: ?(?:hz|fps))?\W*(?:$|[,;\t|])",
     re.IGNORECASE,
 )
-_Y_UP = re.compile(r"\by[ _-]?(?:is )?up\b|\bup[ _-]?(?:axis)?\W+y\b", re.IGNORECASE)
-_LEADS = {"in", "[", "(", "=", "length", "lengths", "angle", "angles", "position", "positions"} | w.TIME
+_DOUBTS = {
+    ("up", "y"): r"y (axis )?(is |points )?up(wards?)?|up ?(axis )?(is )?y|yup",
+    ("up", "y-down"): r"y (axis )?(is |points )?down(wards?)?|optical frame|opencv",
+    ("up", "z-down"): r"z (axis )?(is |points )?down(wards?)?|ned|frd|north east down",
+    ("up", "y-left z-left"): r"left ?handed|unity|unreal",
+    ("quat_order", "wxyz"): r"(scalar|real|q? ?w) (part )?(is |comes )?first|q? ?w ?q? ?x ?q? ?y ?q? ?z",
+}
+"""Words that speak against a default, so that the user is asked. They match a line's words between spaces."""
+_LEADS = {
+    *["in", "are", "is", "[", "(", "=", "length", "lengths", "angle", "angles", "position", "positions"]
+} | w.TIME
+_ONLY_A_UNIT = re.compile(r"[cm]m|.*met(er|re)s|inches|radians")
 _DIMENSIONS = {"length_unit": LENGTHS, "angle_unit": ANGLES, "time_unit": TIMES}
 
 
@@ -45,8 +55,10 @@ def stated(above: list[str], names: list[str], delimiter: str) -> dict[str, str]
             option, sizes = next(item for item in _DIMENSIONS.items() if unit in item[1])
             found[option][sizes[unit]] = unit
     facts = {key: " or ".join(values.values()) for key, values in found.items()}
-    if any(_Y_UP.search(line) for line in lines):
-        facts["up"] = "y"
+    said = "\n".join(" ".join(words_of(line)) for line in lines)
+    for (option, value), words in _DOUBTS.items():
+        if re.search(rf"\b({words})\b", said):
+            facts[option] = f"{facts.get(option, '')} {value}".strip()
     text = " ".join(lines + names)
     for signature, fixed in _FORMATS.items():
         if all(name in text for name in signature):
@@ -90,7 +102,7 @@ def _units(line: str) -> Iterator[str]:
         tokens = ["", *re.findall(r"\d+|[^\W\d_]+(?:/\w+)?|[°\[(=]", clause), ""]
         for before, word, after in zip(tokens, tokens[1:], tokens[2:], strict=False):
             unit = word.lower() if len(word) > 1 else word
-            is_announced = is_about_units or before.lower() in _LEADS
+            is_announced = is_about_units or before.lower() in _LEADS or _ONLY_A_UNIT.fullmatch(unit)
             is_word = (unit == "in" and after) or after == "C"  # not inches, or not an angle
             if unit in UNITS and is_announced and not (is_word or before.isdecimal() or after.isdecimal()):
                 yield unit

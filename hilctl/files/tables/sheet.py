@@ -84,23 +84,22 @@ class Sheet:
             return self._read_clean(columns)
         return self._read_by_cell(columns, clock)
 
-    def cells(self, column: int) -> list[str]:
-        """The text in one column, for each row that `read` gives."""
+    def cells(self, column: int, most: int | None = None) -> list[str]:
+        """The text in one column, for each row that `read` gives or for `most` up to `GLANCE`."""
+        if most is not None:
+            return [cells[column] for cells in self._first_rows[:most]]
         with _open(self.path) as file:
             return [cells[column] for _, cells in self._rows(_lines(file))]
 
     def glance(self, columns: list[int]) -> Array:
         """The first rows of some columns, with NaN for text."""
-        return self._first_rows[:, columns]
+        rows = [[number(cells[column]) for column in columns] for cells in self._first_rows]
+        return np.array(rows, float).reshape(-1, len(columns))
 
     @cached_property
-    def _first_rows(self) -> Array:
+    def _first_rows(self) -> list[list[str]]:
         with _open(self.path) as file:
-            rows = [
-                [*map(number, cells[: len(self.names)])]
-                for _, cells in islice(self._rows(_lines(file)), GLANCE)
-            ]
-        return np.array(rows, float).reshape(-1, len(self.names))
+            return [cells for _, cells in islice(self._rows(_lines(file)), GLANCE)]
 
     def _read_clean(self, columns: list[int]) -> Array:
         # Unused columns are read too, as empty text: `usecols` would let rows of any length pass.

@@ -12,13 +12,15 @@ from ..lost import POSE, blanked
 from ..options import ReadOptions
 from ..quaternions import are_quaternions, quaternions
 from ..units import UNITS, Samples
-from .choice import Candidates, choose_stamps, idle
+from . import words as w
+from .choice import Candidates, as_stamps, choose_stamps, idle, rises
 from .flags import flags_of, lost_samples
 from .groups import GRIPPERS, ORIENTATIONS, PLACES, Group, groups, of
 from .header import SKIP, Header
 from .headings import Heading
 from .leftovers import check_is_measured, check_nothing_is_missed, left_out, planar
 from .orientations import add_orientation, transforms
+from .rows import check_is_one_body, counter, episode_numbers, named_rows
 from .sheet import GLANCE, Sheet, number
 
 
@@ -32,21 +34,26 @@ class Numbers:
     def read(self, columns: list[int], clock: int | None = None) -> Array:
         return self.table.take(columns, axis=1)
 
-    def cells(self, column: int) -> list[str]:
-        return [*map(str, self.table[:, column].tolist())]
+    def cells(self, column: int, most: int | None = None) -> list[str]:
+        return [*map(str, self.table[:most, column].tolist())]
 
     def glance(self, columns: list[int]) -> Array:
         return self.table[:GLANCE, columns]
 
 
-def read_table(table: Sheet | Numbers, options: ReadOptions, stated: dict[str, str]) -> Samples:
-    """`stated` is what the file says outside the table."""
+def read_table(
+    table: Sheet | Numbers,
+    options: ReadOptions,
+    stated: dict[str, str],
+    extra: dict[str, Array] | None = None,
+) -> Samples:
+    """`stated` is what the file says outside the table, and `extra` its further channels."""
     header = Header(table.names, options.columns)
     found = _with_four_joints(groups(header.headings), table, options)
     if not of(found, *PLACES, "joints"):
-        found += planar(header)
+        found += planar(header, table.glance)
     wrench = _wrench(header)
-    stamps = [] if options.rate else choose_stamps(header)
+    stamps = [] if options.rate else choose_stamps(header, table.glance)
     rate = None if stamps or options.rate else number(stated.get("rate", "none"))
     frames = [h for h in header.headings if h.words == ("frame",) and rate and rate > 0][:1]
 
@@ -59,23 +66,38 @@ def read_table(table: Sheet | Numbers, options: ReadOptions, stated: dict[str, s
         return numbers.take([*map(columns.index, group.columns)], axis=1)
 
     candidates = Candidates(header, found, idle(found, values))
-    chosen = candidates.choose(options.body) + wrench
+    names = [name.strip() for name in options.body.split(",")] if options.body else []
+    wanted, names = [name for name in names if "=" in name], [name for name in names if "=" not in name]
+    chosen = candidates.choose(names) + wrench
     flags = flags_of(chosen[0], found, [h for h in header.headings if h.column not in columns])
+    episodes = episode_numbers(header, table.cells, table.read)
     used = {h.column for h in stamps + frames + flags} | {i for group in chosen for i in group.columns}
+    used.update(counter(header))
     left = [h for h in header.headings if h.column not in used and header.names[h.column]]
     unskipped = [heading for heading in left if header.names[heading.column] != SKIP]
     unknown = [heading for heading in unskipped if heading.column not in columns]
-    if options.body is None:
+    if not names:
         check_is_measured(header, chosen[0], unskipped, unknown)
     check_nothing_is_missed(header, chosen, unknown, table.glance)
 
-    samples = Samples({}, stated=stated)
+    t = (
+        values(Group("t", tuple(stamps + frames)))[:, 0]
+        if stamps + frames
+        else np.arange(len(numbers), dtype=float)
+    )
+    rows = named_rows(header, wanted, table.cells, t)
+    if stamps:
+        rows &= ~np.isnan(numbers).all(axis=1)  # a row of dashes is no sample
+    first = rows if episodes is None else rows & (episodes == episodes[0])
+    check_is_one_body(header, unknown, table.cells, t, values(chosen[0]), first, options.body)
+
+    samples = Samples({}, stated=stated, extra=extra or {}, episodes=episodes)
     if not of(chosen, *ORIENTATIONS):
         options.refuse("a table without three angles or a 3x3 matrix", "rotation")
     for group in chosen:
         _add(samples, header, group, values(group), options)
     for flag in flags:
-        if (lost := lost_samples(header, chosen[0], flag, table.cells(flag.column))).any():
+        if (lost := lost_samples(header, chosen[0], flag, table.cells(flag.column)) & rows).any():
             samples.values = blanked(samples.values, POSE if of(chosen, *PLACES) else ("joints",), lost)
             samples.notes.append(f"taken as lost: {lost.sum():,} that {header.shown([flag.column])} marks")
         else:
@@ -83,13 +105,14 @@ def read_table(table: Sheet | Numbers, options: ReadOptions, stated: dict[str, s
     if stamps:
         _add_stamps(samples, header, stamps, values(Group("t", tuple(stamps))))
     elif rate and rate > 0:
-        count = values(Group("t", tuple(frames)))[:, 0] if frames else np.arange(len(numbers))
-        samples.add("t", (count - count[0]) / rate, f"{rate:g} samples per second")
+        count = t - t[0] if frames else rows.cumsum() - 1
+        samples.add("t", count / rate, f"{rate:g} samples per second")
         samples.units["t"] = "s"
-    if (is_blank := np.isnan(numbers).all(axis=1)).any() and stamps:  # a row of dashes is no sample
-        samples.values = {name: channel[~is_blank] for name, channel in samples.values.items()}
+    elif not options.rate:
+        samples.choices["t"] = as_stamps(header, [h for h in unknown if rises(table.glance([h.column]))])
+    samples.notes += [f"rows: those with {pair}" for pair in wanted]
     samples.notes += left_out(candidates, [h for h in left if table.names[h.column] != SKIP])
-    return samples
+    return samples if rows.all() else samples.at(np.flatnonzero(rows))
 
 
 def read_unnamed(table: Array, options: ReadOptions, stated: dict[str, str]) -> Samples:
@@ -152,10 +175,12 @@ def _add(samples: Samples, header: Header, group: Group, values: Array, options:
     elif channel == "gripper":
         samples.add(channel, _widths(values), shown)
         in_mm = [f"{header.names[i].partition('[')[0].strip()} [mm]" for i in group.columns]
-        samples.gripper_choices = {
-            "a width in millimetres": {"columns": header.renaming(group.columns, in_mm)},
-            "leaving it out": {"columns": header.skipping(group.columns)},
+        samples.choices["width"] = {
+            "a width in millimetres": {"columns": header.renaming(group.columns, in_mm)}
         }
+        samples.choices["gripper"] = {"leaving it out": {"columns": header.skipping(group.columns)}}
+        if w.SWITCH.intersection(group.words) and np.isin(np.nan_to_num(values), (0, 1)).all():
+            samples.units.setdefault(channel, "0 or 1")
     elif channel == "position" and len(group.columns) == 2:
         samples.add(channel, np.column_stack([values, 0 * values[:, 0]]), f"{shown}, with z = 0")
     else:

@@ -33,15 +33,18 @@ def read_text(path: Path, options: ReadOptions) -> Samples:
     width, is_named = len(sheet.names), any(sheet.names)
     if width > MAX_COLUMNS:
         raise InputError(f"it has {width:,} columns, over the limit of {MAX_COLUMNS:,}; put samples in rows")
-    facts = stated([*map(without_labels, lines[: sheet.top])], sheet.names, sheet.delimiter)
+    remarks = lines[: sheet.top] + [line for line in lines[sheet.skip :] if line.startswith("#")]
+    facts = stated([*map(without_labels, remarks)], sheet.names, sheet.delimiter)
     is_tum = width == 8 and sheet.delimiter == " " and path.suffix.lower() in (".tum", ".txt")
     if not is_named and options.columns is None:
-        if not is_tum or options.quat_order:
+        if not is_tum or options.quat_order or "quat_order" in facts:
             return read_unnamed(sheet.read(list(range(width))), options, facts)
         sheet = replace(sheet, names=TUM_COLUMNS)
-    samples = read_table(sheet, options, facts)
+    extra = read_further(split(lines[sheet.top], sheet.delimiter), sheet.read)
+    samples = read_table(sheet, options, facts, extra)
     samples.labels = find_labels(lines[: sheet.skip])
-    samples.extra = read_further(split(lines[sheet.top], sheet.delimiter), sheet.read)
+    if not is_named and options.columns is None:
+        samples.describe("quat_xyzw", "as in TUM (assumed)")
     if sheet.names == TUM_COLUMNS and sheet.delimiter == " " and "length_unit" not in facts:
         samples.is_metric = is_named or path.suffix.lower() == ".tum"
     return samples
@@ -51,7 +54,9 @@ def _find_table(path: Path, lines: list[str]) -> Sheet:
     """The table under the last line that names a motion, or else at the first run of numbers."""
     found = None
     for at, line in enumerate(lines):
-        if found and _numbers_in(line):
+        if found and (row := _numbers_in(line)):
+            if lines[found.top][0] == "#" and row[0] != found.delimiter and len(row[1]) != len(found.names):
+                found = None  # a comment that only mentions x, y and z
             break
         for delimiter in DELIMITERS:
             names = split(line.lstrip("# "), delimiter)[: MAX_COLUMNS + 1]

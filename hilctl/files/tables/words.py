@@ -13,6 +13,9 @@ MATRIX = _set("r m t rot rotation rotations rotmat mat matrix dcm")
 JOINT = _set("q j qpos joint joints theta axis")
 POSE = _set("pose poses transform matrix")
 GRIPPER = _set("gripper grip finger fingers")
+JAWS = _set("jaw jaws claw clamp aperture opening pinch grasp grasping")
+"""These may be a gripper, or something else."""
+SWITCH = _set("is open opened close closed shut")
 _FILLER = _set("field data state states width opening xyzw wxyz")
 KINDS = POSITION | QUATERNION | ROTVEC | EULER | MATRIX | JOINT | POSE | GRIPPER | _FILLER
 ROTATION = (QUATERNION | EULER | _set("r rotvec rotmat dcm theta psi heading azimuth")) - _set(
@@ -33,10 +36,11 @@ COMMANDED = _set(
     "target tgt goal cmd command commanded commands desired des ref reference setpoint set sp demand "
     "demanded planned plan requested action actions attractor equilibrium wanted soll rsol aspos"
 )
-DERIVED = _set(
+INERTIAL = _set("omega gyr gyro gyroscope acc accel acceleration accelerations accelerometer jerk")
+DERIVED = INERTIAL | _set(
     "delta deltas δ diff difference inc incr increment increments incremental change step displacement disp "
     "offset correction corr rkorr vel velo velocity velocities speed spd rate twist linear lin angular dot "
-    "ddot deriv derivative per mps omega gyr gyro acc accel acceleration accelerations accelerometer jerk"
+    "ddot deriv derivative per mps"
 )
 """Increments and rates."""
 STEP_OR_PLACE = _set("action actions rel relative move movement d")
