@@ -12,6 +12,7 @@ from hilctl.messages.arm import DescribeArm
 from hilctl.messages.moves import Move, MoveJoints, MoveTo
 from hilctl.messages.options import RunOptions
 from hilctl.messages.teach import (
+    AddSample,
     AdjustRun,
     CheckSkill,
     EndTake,
@@ -49,6 +50,8 @@ class Teach:
                 return self._recorder.start(request)
             case GetTake():
                 return self._recorder.report(request)
+            case AddSample():
+                return self._recorder.add(request)
             case EndTake():
                 return self._recorder.end(request)
             case GetRun():

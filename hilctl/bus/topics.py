@@ -21,30 +21,27 @@ class Topic(NamedTuple):
     rate: str
     channels: Mapping[str, str] = {}
     """What run logs and flight records keep of it: each channel's name, and the field that holds it."""
-    in_takes: bool = False
-    """Takes keep those channels too."""
+    in_takes: Mapping[str, str] = {}
+    """Likewise, what takes keep of it."""
 
 
 def _fields(*same: str, **renamed: str) -> dict[str, str]:
     return {name: name for name in same} | renamed
 
 
+_MEASURED = _fields("position", "quat_xyzw", "gripper", "wrench", joints="q", grasping="grasp_reading")
+
 TOPICS = {
-    "state": Topic(
-        ArmState,
-        "arm",
-        "the cell's rate",
-        _fields("position", "quat_xyzw", "gripper", "wrench", joints="q", grasping="grasp_reading"),
-        True,
-    ),
+    "state": Topic(ArmState, "arm", "the cell's rate", _MEASURED, _MEASURED),
     "setpoint": Topic(
         Setpoint,
         "control",
         "the cell's rate",
         _fields("reference_pose", "target_pose", "phase", "yielding", "approach")
         | _fields(reference_joints="reference_q", target_joints="target_q", commanded_joints="q"),
+        _fields("reference_pose", commanded_joints="q", commanded_gripper="grip_width"),
     ),
-    "status": Topic(Status, "control", f"{STATUS_RATE} Hz"),
+    "status": Topic(Status, "control", f"{STATUS_RATE} Hz", in_takes=_fields("steering", "intervention")),
     "poses": Topic(Poses, "tracker", "each tracker's own"),
 }
 

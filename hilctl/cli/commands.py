@@ -24,6 +24,7 @@ COMMANDS = {
         "list": ("listing:list_", "List the demonstrations and models in the library."),
         "runs": ("listing:runs", "Show the errors and forces of the latest runs."),
         "note": ("tidy:note", "Attach a note to a demonstration or a model."),
+        "mark": ("tidy:mark", "Say whether a demonstration succeeded, or what its task is."),
         "rename": ("tidy:rename", "Give a skill and its demonstrations another name."),
         "remove": ("tidy:remove", "Move demonstrations and models into the bin."),
         "restore": ("tidy:restore", "Bring them back from the bin."),

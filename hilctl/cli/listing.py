@@ -99,6 +99,8 @@ def _entry_row(entry: Entry) -> tuple[str, ...]:
         " ".join(f"{name}={_short(value)}" for name, value in entry.options.items()),
         entry.relative_to and f"relative to {entry.relative_to}",
         None if entry.finished else "unfinished",
+        {True: "success", False: "failure", None: None}[entry.success],
+        entry.task and f"task: {' '.join(entry.task.split())}",
         entry.note and f"note: {' '.join(entry.note.split())}",
     ]
     kind = f"{entry.model_kind} model" if entry.model_kind else entry.kind

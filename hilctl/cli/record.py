@@ -27,6 +27,7 @@ def record(
     name: Annotated[str, Parameter(show_default=False)] = "",
     /,
     *,
+    task: str = "",
     seconds: float | None = None,
     countdown: float = 3.0,
     guide: Annotated[bool, Parameter(negative="--no-guide")] = True,
@@ -45,6 +46,8 @@ def record(
     ----------
     name
         What to call it. A name that is in use gets a new version.
+    task
+        What is shown, in words, for a dataset.
     seconds
         Finish after this long.
     countdown
@@ -73,6 +76,7 @@ def record(
             while True:
                 take = cell.record(
                     name,
+                    task=task,
                     source=source,
                     seconds=seconds,
                     countdown=countdown,

@@ -1,6 +1,11 @@
 """`remove`, `restore`, `rename` and `note`. They work with or without a running cell."""
 
+from typing import Annotated
+
+from cyclopts import Parameter
+
 from hilctl.client import open_library
+from hilctl.errors import InputError
 from hilctl.messages.teach import Entry, Kind
 
 from .output import say
@@ -65,6 +70,30 @@ def note(name: str, text: str, /, *, kind: Kind | None = None) -> None:
     """
     with open_library() as library:
         say(f"{'noted on' if text else 'cleared the note of'} {named(library.note(name, text, kind=kind))}")
+
+
+def mark(
+    name: str,
+    /,
+    *,
+    success: Annotated[bool | None, Parameter(negative="--failure")] = None,
+    task: str | None = None,
+) -> None:
+    """Say whether a demonstration succeeded, or what its task is. `list` shows both.
+
+    Parameters
+    ----------
+    name
+        Such as `pour@2`, or `pour` for the newest.
+    success
+        Whether it achieved its task. A dataset leaves failures out.
+    task
+        What it shows, in words.
+    """
+    if success is None and task is None:
+        raise InputError("give --success, --failure or --task")
+    with open_library() as library:
+        say(f"marked {library.mark(name, success=success, task=task).ref}")
 
 
 def named(entries: list[Entry]) -> str:

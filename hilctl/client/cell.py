@@ -43,6 +43,7 @@ class Cell(ArmClient, Skills):
         self,
         name: str,
         *,
+        task: str = "",
         source: str = "arm",
         seconds: float | None = None,
         countdown: float = 3.0,
@@ -56,10 +57,11 @@ class Cell(ArmClient, Skills):
         """Record the next version of `name`. `docs/teaching.md` explains the sources.
 
         With `seconds` this returns the finished take, and without, one whose countdown has just
-        ended. With `wait=False` it returns at once.
+        ended. With `wait=False` it returns at once. `task` says in words what is shown.
         """
         plan = StartTake(
             name=name,
+            task=task,
             source=source,
             seconds=seconds,
             countdown=countdown,

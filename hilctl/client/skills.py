@@ -26,6 +26,7 @@ from hilctl.messages.teach import (
     Learned,
     ListLibrary,
     ListRuns,
+    Mark,
     PackedTrajectory,
     Remove,
     Rename,
@@ -205,6 +206,10 @@ class Skills:
     def note(self, ref: str, text: str, *, kind: Kind | None = None) -> Entries:
         """Replace the note of one version, by default the newest. `kind` is as for `remove`."""
         return self.ask(SetNote(ref, text, kind))
+
+    def mark(self, ref: str, *, success: bool | None = None, task: str | None = None) -> Entry:
+        """Say whether a demonstration succeeded, or what its task is. By default it is the newest version."""
+        return self.ask(Mark(ref, None if success is None else bool(success), task))
 
     def runs(self, skill: str | None = None, *, last: int = 20) -> RunSummaries:
         """The errors and forces of the latest runs, oldest first: of any skill, "pour" or "pour@2"."""

@@ -1,15 +1,20 @@
 """A recording that is under way."""
 
-from contextlib import suppress
-from typing import Self
+from __future__ import annotations
 
-from hilctl.errors import FaultError, HilctlError, NoAnswerError, RefusedError
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Self
+
+from hilctl.errors import FaultError, HilctlError, InputError, NoAnswerError, RefusedError
 from hilctl.link import Link
 from hilctl.messages.control import GetStatus, MoveGripper
-from hilctl.messages.teach import EndTake, GetTake, TakeState
+from hilctl.messages.teach import AddSample, EndTake, GetTake, Mark, TakeState
 
 from . import health
 from .run import POLL_INTERVAL
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 
 class Take:
@@ -41,6 +46,14 @@ class Take:
         self._closed = not self._closed
         return self._closed
 
+    def add(self, channel: str, value: ArrayLike, stamp: float | None = None) -> None:
+        """Record a number or a vector in a channel of your own. It holds until the channel's next value.
+
+        `stamp` is when it was measured, on the clock of `cell.now()`; by default now.
+        """
+        stamp = self._link.now() if stamp is None else float(stamp)
+        self._link.ask(AddSample(self.state.id, channel, _numbers(channel, value), stamp))
+
     def started(self) -> Self:
         """Wait out the countdown."""
         return self._wait_while("waiting", "countdown")
@@ -49,10 +62,16 @@ class Take:
         """Wait until it ends by itself. Ctrl-C meanwhile ends it, and keeps it."""
         return self._wait_while("waiting", "countdown", "recording")
 
-    def finish(self) -> Self:
-        """End it and keep it. Raises if nothing was recorded, or a fault ended it early."""
+    def finish(self, success: bool | None = None) -> Self:
+        """End it and keep it. Raises if nothing was recorded, or a fault ended it early.
+
+        `success` says whether it achieved its task, also of a take that has ended by itself.
+        """
         self._ask(EndTake(self.state.id))
-        return self._checked()
+        self._checked()
+        if success is not None and self.ref:
+            self._link.ask(Mark(self.ref, bool(success)))
+        return self
 
     def discard(self) -> None:
         if self._ask(EndTake(self.state.id, keep=False)).saved:
@@ -101,3 +120,12 @@ class Take:
                 f"nothing was kept: {state.ending or 'the take ended before its first sample'}"
             )
         return self
+
+
+def _numbers(channel: str, value: ArrayLike) -> Any:
+    import numpy as np
+
+    with suppress(ValueError):  # rows of different lengths
+        if (numbers := np.asarray(value)).ndim < 2 and numbers.dtype.kind in "biuf":
+            return numbers.astype(float).tolist()
+    raise InputError(f"{channel} is {value!r:.80}; give a number, or a flat list of them")

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
     from hilctl.trajectory import Trajectory
 
+_OF_THE_OLD_PLACE = ("body_", "object_", "commanded_joints", "reference_pose")
+
 
 def placed(demo: Trajectory, pose: PoseLike, turn: bool = False) -> Trajectory:
     """The motion, starting at `pose` in the base frame. Its joints, bodies and `relative_to` are dropped.
@@ -37,7 +39,7 @@ def placed(demo: Trajectory, pose: PoseLike, turn: bool = False) -> Trajectory:
         raise InputError("the motion cannot be placed, since every one of its poses is lost")
     first = int(seen.argmax())
     moved = demo.replace(position=demo.position - demo.position[first], joints=None, relative_to=None)
-    moved = moved.replace(**{name: None for name in demo.extra if name.startswith(("body_", "object_"))})
+    moved = moved.replace(**{name: None for name in demo.extra if name.startswith(_OF_THE_OLD_PLACE)})
     if quats is not None and len(start) == 7:
         recorded, wanted = Rotation.from_quat(quats[first]), Rotation.from_quat(start[3:])
         if turn:

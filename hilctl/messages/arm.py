@@ -89,6 +89,11 @@ class Setpoint(Struct, gc=False):
     """Where the model is at this phase. A model in joint space sets `target_q` instead."""
     target_q: Floats = b""
 
+    @property
+    def grip_width(self) -> float | None:
+        """The width that the gripper was last told, or 0 for a grasp; None if it has no order in force."""
+        return None if self.grip is None or self.grip.stop else 0.0 if self.grip.force else self.grip.width
+
 
 class DescribeArm(Request[Arm]):
     """The arm as it really is, with the robot's own calibration, tool and load."""

@@ -1,5 +1,6 @@
 """What control publishes and answers."""
 
+from enum import IntEnum
 from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct, field
@@ -11,6 +12,18 @@ from hilctl.messages.options import LiveOptions, RunOptions
 Mode = Literal["hold", "guide", "teleop", "run", "stream", "fault"]
 Outcome = Literal["running", "finished", "stopped", "replaced", "failed", "fault"]
 Reason = Literal["missed_grasp", "dropped", "blocked"]
+
+
+class Steering(IntEnum):
+    """Who moves the arm."""
+
+    NOBODY = 0
+    HAND = 1
+    """A hand on the arm, or anything else that it yields to."""
+    OPERATOR = 2
+    """Someone who holds a tracker's grip."""
+    PROGRAM = 3
+    """A run, a plain move or a stream."""
 
 
 class Status(Struct, kw_only=True, gc=False):
@@ -60,6 +73,19 @@ class Status(Struct, kw_only=True, gc=False):
     """Counts every stop, fault and change of mode that must cancel a move still being planned."""
     processes: dict[str, int] = {}
     """Name to pid. The client fills this in."""
+
+    @property
+    def steering(self) -> Steering:
+        if self.clutch:
+            return Steering.OPERATOR
+        if self.mode == "guide" or self.yielding > 0.5:
+            return Steering.HAND
+        return Steering.PROGRAM if self.mode in ("run", "stream") else Steering.NOBODY
+
+    @property
+    def intervention(self) -> bool:
+        """Whether a hand or an operator has taken over from a program."""
+        return self.mode in ("run", "stream") and self.steering != Steering.PROGRAM
 
 
 class GripEvent(Struct):

@@ -82,6 +82,10 @@ class Entry(Struct, frozen=True, gc=False):
     """A model's, one for each demonstration."""
     options: dict[str, Any] = {}
     """The keywords that `learn` was given for a model, besides its kind and its name."""
+    task: str = ""
+    """What a demonstration shows, in words."""
+    success: bool | None = None
+    """Whether it achieved that; None if nobody has said."""
 
     def __hash__(self) -> int:
         return hash((self.kind, self.name, self.version))
@@ -121,6 +125,14 @@ class SetNote(LibraryRequest, Request[list[Entry]]):
     ref: str
     text: str
     kind: Kind | None = None
+
+
+class Mark(LibraryRequest, Request[Entry]):
+    """Set a demonstration's task or success. None leaves either as it is."""
+
+    ref: str
+    success: bool | None = None
+    task: str | None = None
 
 
 class Bundle(Struct):
@@ -292,6 +304,7 @@ class StartTake(Motion, TeachRequest, Request[TakeState], kw_only=True):
     follow: bool = False
     """The arm follows the tracker, and its own motion is recorded."""
     relative_to: str | list[str] | None = None
+    task: str = ""
     countdown: float = 3.0
     on_button: bool = False
     """Wait for the body's `record` button, not for the countdown."""
@@ -306,6 +319,15 @@ class GetTake(TeachRequest, Request[TakeState]):
     patience: ClassVar[float] = 10.0
     id: int | None = None
     """By default the latest."""
+
+
+class AddSample(TeachRequest, Request[None]):
+    """One value of a channel of the user's own, for a take that is recording."""
+
+    id: int
+    channel: str
+    value: float | list[float]
+    stamp: float
 
 
 class EndTake(TeachRequest, Request[TakeState]):

@@ -29,6 +29,8 @@ class Card(msgspec.Struct, omit_defaults=True):
     note: Annotated[str, msgspec.Meta(max_length=MAX_NOTE)] = ""
     parts: tuple[Part, ...] = ()
     options: dict[str, Any] = {}
+    task: Annotated[str, msgspec.Meta(max_length=MAX_NOTE)] = ""
+    success: bool | None = None
     run: int | None = None
     model: str | None = None
     outcome: str | None = None
@@ -46,6 +48,13 @@ class Card(msgspec.Struct, omit_defaults=True):
         return msgspec.structs.replace(
             self, demo=self.demo and refs.get(self.demo, self.demo), parts=tuple(parts)
         )
+
+
+def checked_text(text: str, what: str) -> str:
+    """A note or a task, as a card can hold it."""
+    if len(text) > MAX_NOTE:
+        raise InputError(f"the {what} has {len(text):,} characters, and the limit is {MAX_NOTE:,}")
+    return text.encode(errors="replace").decode()
 
 
 _decode = msgspec.json.Decoder(Card).decode

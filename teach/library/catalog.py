@@ -66,7 +66,7 @@ class Library:
         writers = []
 
         def fill(folder: Path) -> None:
-            write_card(folder, Card(VERSION, time.time()))
+            write_card(folder, Card(VERSION, time.time(), task=metadata.get("task", "")))
             writers.append(RecordingWriter(folder / FILES["demo"], metadata))
 
         with locked(self.root):
@@ -193,4 +193,6 @@ def describe(kind: Kind, store: VersionedStore, name: str, version: int) -> Entr
         note=card.note,
         parts=card.parts,
         options=card.options,
+        task=card.task,
+        success=card.success,
     )

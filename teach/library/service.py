@@ -42,6 +42,8 @@ class LibraryService:
                 return tidying.rename(library, request.name, request.new)
             case asked.SetNote():
                 return tidying.note(library, request.ref, request.text, request.kind)
+            case asked.Mark():
+                return tidying.mark(library, request.ref, request.success, request.task)
             case asked.SaveSequence():
                 return sequences.save(library, request.name, request.steps)
             case asked.GetBundle():

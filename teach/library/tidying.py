@@ -10,7 +10,7 @@ from hilctl.errors import InputError, RefusedError
 from hilctl.files.atomic import write_error
 from hilctl.messages.teach import Entry, Kind
 
-from .cards import MAX_NOTE, read_card, write_card
+from .cards import checked_text, read_card, write_card
 from .catalog import Library, describe
 from .store import VersionedStore, check_name, locked, not_found
 
@@ -79,9 +79,7 @@ def rename(library: Library, name: str, new: str) -> list[Entry]:
 
 def note(library: Library, ref: str, text: str, kind: Kind | None) -> list[Entry]:
     """Replaces the note of one version, by default the newest."""
-    if len(text) > MAX_NOTE:
-        raise InputError(f"the note has {len(text):,} characters, and the limit is {MAX_NOTE:,}")
-    text = text.encode(errors="replace").decode()
+    text = checked_text(text, "note")
     with locked(library.root):
         found = list(dict(_find(library.stores, ref, kind)).items())  # the last of each kind
         _require_one_meaning(library.stores, found)
@@ -89,6 +87,17 @@ def note(library: Library, ref: str, text: str, kind: Kind | None) -> list[Entry
         for folder, card in [(folder, read_card(folder)) for folder in folders]:
             write_card(folder, structs.replace(card, note=text))
         return _described(library.stores, found)
+
+
+def mark(library: Library, ref: str, success: bool | None, task: str | None) -> Entry:
+    """Sets the success or the task of one demonstration, by default the newest."""
+    with locked(library.root):
+        folder = library.stores["demo"].folder(ref := library.demo_ref(ref))
+        card = read_card(folder)
+        card.success = card.success if success is None else success
+        card.task = card.task if task is None else checked_text(task, "task")
+        write_card(folder, card)
+        return library.entry("demo", ref)
 
 
 def _find(stores: Stores, ref: str, kind: Kind | None, state: str = "") -> Versions:

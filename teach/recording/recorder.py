@@ -14,7 +14,7 @@ from hilctl.errors import HilctlError, NoAnswerError, NotFoundError, RefusedErro
 from hilctl.link import Link
 from hilctl.messages.arm import DescribeArm
 from hilctl.messages.control import GetStatus
-from hilctl.messages.teach import EndTake, GetTake, StartTake, TakeState
+from hilctl.messages.teach import AddSample, EndTake, GetTake, StartTake, TakeState
 
 from ..library import Library
 from ..library.runs import RunStore
@@ -88,6 +88,13 @@ class Recorder:
                 if request.id in (None, state.id):
                     return structs.replace(state, notes=list(state.notes))
         raise NotFoundError(f"teach knows no take {request.id}; `hilctl list` shows what was kept")
+
+    def add(self, sample: AddSample) -> None:
+        with self._lock:
+            take = self.under_way
+            if not (take and take.state.id == sample.id and take.state.stage == "recording"):
+                raise RefusedError(f"that take is not recording, so {sample.channel[:80]!r} was not added")
+            take.add(sample)
 
     def end(self, request: EndTake) -> TakeState:
         with self._lock:

@@ -1,9 +1,12 @@
 """One take, from its countdown to its file."""
 
 import math
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Final
+
+from msgspec import structs
 
 from hilctl.bus.topics import TOPICS
 from hilctl.control.clutch import LET_GO
@@ -12,12 +15,14 @@ from hilctl.link import Link
 from hilctl.messages import LEASE
 from hilctl.messages.arm import DescribeArm
 from hilctl.messages.control import GetStatus, Guide, Status, Stop, Teleoperate
-from hilctl.messages.teach import StartTake, TakeState
+from hilctl.messages.teach import AddSample, StartTake, TakeState
 from hilctl.models.objects import BASE, MOST_OBJECTS
 from hilctl.trajectory import body_channel
 
 from ..library import Library
+from ..library.cards import checked_text
 from ..library.store import check_name
+from .added import AddedChannels
 from .bodies import BodyLog
 from .pose_cache import BodyName, PoseCache
 from .sources import ArmSource, BodyFrame, BodySource, Notes
@@ -52,7 +57,7 @@ class ActiveTake:
         self.state = TakeState(id=id, name=plan.name, source=plan.source, stage=stage)
         self.attended, self._flushed = link.now(), -math.inf
         self._start = math.inf if plan.on_button else link.now() + plan.countdown
-        self._clutch = self._has_followed = False
+        self._latest_status, self._has_followed = self._status, False
         self._writer: StreamWriter | None = None
         self._body_frame: BodyFrame | None = None
 
@@ -84,7 +89,7 @@ class ActiveTake:
     def begin(self, pressed: BodyName | None = None) -> None:
         """Opens the file, and frees the arm if it is to be guided. `pressed` had its button pressed."""
         plan, link, poses = self.plan, self._link, self._poses
-        metadata = {"source": plan.source, "started": datetime.now(UTC).isoformat()}
+        metadata = {"source": plan.source, "started": datetime.now(UTC).isoformat(), "task": plan.task}
         notes = self._notes = Notes(link.now())
         self._source: ArmSource | BodySource = ArmSource(notes)
         arm = link.ask(DescribeArm())
@@ -100,12 +105,22 @@ class ActiveTake:
             self._body_frame = BodyFrame(reference, poses.frame(reference.tracker), notes)
             metadata["relative_to"] = str(reference)
         self._ref, file = self._library.new_recording(plan.name, metadata)
-        self._writer, self._bodies = StreamWriter(file, link.now()), BodyLog(file, objects, notes)
+        self._writer, self._bodies = (
+            StreamWriter(file, link.now(), self._channels()),
+            BodyLog(file, objects, notes),
+        )
+        self._added = AddedChannels(file)
         if self._guided:
             link.ask(Guide(self._status.interruptions))
-            self._status = link.ask(GetStatus())
+            self._status = self._latest_status = link.ask(GetStatus())
         self._start = self._writer.origin = notes.start = link.now()
         self.state.stage, self.state.countdown, self.state.notes = "recording", 0.0, notes
+        self._writer.add({"status": [structs.replace(self._latest_status, stamp=self._start)]})
+
+    def add(self, sample: AddSample) -> None:
+        if not -3600 < (ahead := sample.stamp - self._link.now()) < 1:
+            raise InputError(f"the stamp is {ahead:+g} s from now; take it from cell.now()")
+        self._added.add(sample, sample.stamp - self._start)
 
     def end(self, ending: str = "", keep: bool = True, hold: bool = True) -> None:
         """Keeps whatever was recorded, and with `hold` takes the arm back from the person."""
@@ -129,9 +144,15 @@ class ActiveTake:
             state.ending, state.faulted = ending if state.faulted else str(error), True
         state.stage, state.saved = ("kept", self._ref) if keep else ("discarded", None)
 
+    def _channels(self) -> dict[str, Mapping[str, str]]:
+        """Commands are in the base frame, so they go only with the arm's own motion in that frame."""
+        topics = TOPICS if self._of_arm and not self._body_frame else ["state"]
+        return {topic: TOPICS[topic].in_takes for topic in topics}
+
     def _close(self, writer: StreamWriter, keep: bool) -> None:
         try:
             self._bodies.flush(self.state.seconds)
+            self._added.flush()
             writer.close()
         except HilctlError:
             if keep:  # a full disk is a good reason to discard
@@ -149,6 +170,7 @@ class ActiveTake:
         self._bodies.add(messages["poses"], self._start, self.plan.seconds or MAX_SECONDS)
         if now - self._flushed >= FLUSH_SECONDS - 1e-6:
             self._flushed = now
+            self._added.flush()
             self._writer.flush()
             self._bodies.flush(self.state.seconds)
         if states and states[-1].fault:
@@ -169,7 +191,7 @@ class ActiveTake:
 
     def _note_clutch(self, status: Status) -> None:
         """With the arm following, a dropout leaves a pause in the take, and no gap."""
-        was_in, self._clutch = self._clutch, status.clutch
+        was_in, self._latest_status = self._latest_status.clutch, status
         self._has_followed |= status.clutch
         cause = status.released_because
         if self.state.stage == "recording" and was_in and not status.clutch and cause not in (None, LET_GO):
@@ -188,6 +210,7 @@ class ActiveTake:
     def _check_plan(self) -> None:
         plan = self.plan
         check_name(plan.name)
+        checked_text(plan.task, "task")
         if plan.seconds is not None and not 0 < plan.seconds <= MAX_SECONDS:
             raise InputError(f"a take cannot last {plan.seconds:g} s; give more than 0, up to {MAX_SECONDS}")
         if not 0 <= plan.countdown <= MAX_COUNTDOWN:

@@ -26,7 +26,13 @@ def test_a_take_with_a_grip_is_learned_and_performed(cell):
     assert (take.ref, take.state.notes, cell.status().mode) == ("pick@1", [], "hold")
     demo = cell.demo("pick")
     assert np.diff(demo.t) == pytest.approx(0.001)
-    assert demo.channels().keys() == {"position", "quat_xyzw", "joints", "gripper", "grasping", "wrench"}
+    assert demo.channels().keys() == {"position", "quat_xyzw", "joints", "gripper", "grasping", "wrench"} | {
+        "commanded_joints",
+        "reference_pose",
+        "commanded_gripper",
+        "steering",
+        "intervention",
+    }
 
     cell.learn("pick")
     cell.gripper("open")

@@ -163,7 +163,7 @@ def test_the_cell_file_sets_the_room_for_logs():
 
 def test_a_new_recorded_stream_is_one_row(monkeypatch):
     monkeypatch.setitem(
-        TOPICS, "status", TOPICS["status"]._replace(channels={"ticks": "ticks"}, in_takes=True)
+        TOPICS, "status", TOPICS["status"]._replace(channels={"ticks": "ticks"}, in_takes={"ticks": "ticks"})
     )
     with simulate() as cell:
         teach(cell)
