@@ -76,6 +76,7 @@ def export(name: str, file: Path, /, *, force: bool = False) -> None:
     file
         Its suffix chooses the format: .csv, .tsv, .tum or .mcap. A .skill file holds every
         demonstration and model of the name, or the one model `pour@2` with its takes, for another cell.
+        For a saved sequence, it also holds all that the sequence names.
     force
         Replace the file if it exists.
     """

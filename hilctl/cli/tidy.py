@@ -14,7 +14,7 @@ _MOST_NAMED = 6
 
 
 def remove(name: str, /, *, kind: Kind | None = None) -> None:
-    """Move demonstrations and models into the bin, from which `restore` brings them back.
+    """Move demonstrations, models, poses or sequences into the bin, from which `restore` brings them back.
 
     Parameters
     ----------
@@ -25,7 +25,13 @@ def remove(name: str, /, *, kind: Kind | None = None) -> None:
     """
     with open_library() as library:
         removed = library.remove(name, kind=kind)
-    say(f"removed {named(removed)}", [f"to undo that: hilctl restore {name}"])
+    notes = [
+        f"{entry.ref} was a step of {', '.join(entry.named_by)}; a sequence that names no version now takes "
+        "the newest that is left, and any other is refused"
+        for entry in removed
+        if entry.named_by
+    ]
+    say(f"removed {named(removed)}", [*notes, f"to undo that: hilctl restore {name}"])
 
 
 def restore(name: str, /, *, kind: Kind | None = None) -> None:
@@ -43,7 +49,7 @@ def restore(name: str, /, *, kind: Kind | None = None) -> None:
 
 
 def rename(name: str, new: str, /) -> None:
-    """Give every demonstration and model of a name another.
+    """Give every version of a name another. Sequences that name it follow.
 
     Parameters
     ----------

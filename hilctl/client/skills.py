@@ -90,7 +90,8 @@ class Skills:
         """Write a skill with its takes as one file, for `import_skill`. Returns what it holds.
 
         "pour" is every demonstration and model of that name, and "pour@2" that one model. The
-        demonstrations that the models were learned from go along, whatever their names.
+        demonstrations that the models were learned from go along, whatever their names. A saved
+        sequence takes along the skills, poses and sequences that it names.
         """
         from hilctl.files.atomic import replacing
 
@@ -191,7 +192,8 @@ class Skills:
         """Move "pour@2", or every version of "pour", into the bin. Returns what was moved.
 
         That is the demonstration and the model, unless `kind` is "demo" or "model". It must be given if
-        one reference names a demonstration and a model that was not learned from it.
+        one reference names a demonstration and a model that was not learned from it. An entry's
+        `named_by` has the sequences that would have run it.
         """
         return self.ask(Remove(ref, kind))
 
@@ -200,7 +202,7 @@ class Skills:
         return self.ask(Restore(ref, kind))
 
     def rename(self, name: str, new: str) -> Entries:
-        """Give every demonstration and model of `name` a name that is not in use. Returns them."""
+        """Give every version of `name` a name that is not in use, also in sequences. Returns them."""
         return self.ask(Rename(name, new))
 
     def note(self, ref: str, text: str, *, kind: Kind | None = None) -> Entries:

@@ -86,6 +86,8 @@ class Entry(Struct, frozen=True, gc=False):
     """What a demonstration shows, in words."""
     success: bool | None = None
     """Whether it achieved that; None if nobody has said."""
+    named_by: tuple[str, ...] = ()
+    """In the answer to `remove`: the sequences that would have run this version."""
 
     def __hash__(self) -> int:
         return hash((self.kind, self.name, self.version))

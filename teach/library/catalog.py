@@ -83,12 +83,12 @@ class Library:
         with suppress(HilctlError), locked(self.root):  # without this, listing it is only slower
             write_card(folder, summarized(folder, read_card(folder)))
 
-    def require_free_name(self, name: str, kind: Kind) -> None:
+    def require_free_name(self, name: str, kind: Kind, fix: str = "choose another, or remove that") -> None:
         """A name that can be run means a skill or a sequence, and never both."""
         others: tuple[Kind, ...] = ("demo", "model") if kind == "sequence" else ("sequence",)
         for store in (self.stores[other] for other in others):
             if store.matching(name):
-                raise RefusedError(f"{name!r} is the name of a {store.kind}; choose another, or remove that")
+                raise RefusedError(f"{name!r} is the name of a {store.kind}; {fix}")
 
     def demo_ref(self, ref: str) -> str:
         """A demonstration's reference with its version."""

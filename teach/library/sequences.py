@@ -1,6 +1,7 @@
 """Saved sequences of skills and plain moves. A saved pose is a sequence of one move."""
 
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
@@ -10,7 +11,7 @@ from hilctl.errors import InputError
 from hilctl.files.atomic import write_atomically
 from hilctl.files.naming import reading
 from hilctl.messages.moves import Move, MoveTo
-from hilctl.messages.teach import Entry
+from hilctl.messages.teach import Entry, Kind
 
 from .cards import VERSION as CARD_VERSION
 from .cards import Card, write_card
@@ -34,7 +35,7 @@ def save(library: Library, name: str, steps: list[str | Move]) -> Entry:
     is_pose = len(steps) == 1 and isinstance(first, MoveTo) and not isinstance(first.pose, str)
 
     def fill(folder: Path) -> None:
-        write_atomically(folder / FILES["sequence"], msgspec.json.encode(_File(VERSION, steps)))
+        write_steps(folder, steps)
         write_card(folder, Card(CARD_VERSION, time.time(), model_kind="pose" if is_pose else None))
 
     return library.entry("sequence", library.stores["sequence"].add(name, fill))
@@ -43,7 +44,15 @@ def save(library: Library, name: str, steps: list[str | Move]) -> Entry:
 def read(library: Library, ref: str) -> list[str | Move]:
     """The steps as they were saved."""
     store = library.stores["sequence"]
-    with reading(path := store.folder(store.resolve(ref)) / FILES["sequence"]):
+    return read_steps(store.folder(store.resolve(ref)))
+
+
+def write_steps(folder: Path, steps: list[str | Move]) -> None:
+    write_atomically(folder / FILES["sequence"], msgspec.json.encode(_File(VERSION, steps)))
+
+
+def read_steps(folder: Path) -> list[str | Move]:
+    with reading(path := folder / FILES["sequence"]):
         try:
             file = msgspec.json.decode(path.read_bytes(), type=_File)
         except msgspec.DecodeError as error:
@@ -53,6 +62,31 @@ def read(library: Library, ref: str) -> list[str | Move]:
                 f"it has format {file.format}, and this hilctl reads up to {VERSION}; upgrade it"
             )
     return file.steps
+
+
+def named(steps: list[str | Move]) -> list[str]:
+    """The references to skills, poses and sequences among the steps."""
+    refs = (step.pose if isinstance(step, MoveTo) else step for step in steps)
+    return list(dict.fromkeys(ref for ref in refs if isinstance(ref, str)))
+
+
+def relinked(steps: list[str | Move], refs: Mapping[str, str]) -> list[str | Move]:
+    """The steps with new references in place of those."""
+
+    def step_with_new(step: str | Move) -> str | Move:
+        if isinstance(step, MoveTo) and isinstance(step.pose, str):
+            return replace(step, pose=refs.get(step.pose, step.pose))
+        return refs.get(step, step) if isinstance(step, str) else step
+
+    return [*map(step_with_new, steps)]
+
+
+def meaning(library: Library, ref: str) -> tuple[Kind, str]:
+    """The sequence or the model that a step of this name runs now."""
+    store = library.stores["sequence"]
+    if store.matching(ref.partition("@")[0]):
+        return "sequence", store.resolve(ref)
+    return "model", library.model_ref(ref)
 
 
 def expanded(library: Library, steps: list[str | Move], within: tuple[str, ...] = ()) -> list[str | Move]:

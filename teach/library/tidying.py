@@ -2,14 +2,19 @@
 
 import os
 import time
+from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 
 from msgspec import structs
 
-from hilctl.errors import InputError, RefusedError
+from hilctl.errors import InputError, NotFoundError, RefusedError
 from hilctl.files.atomic import write_error
 from hilctl.messages.teach import Entry, Kind
 
+from . import sequences
 from .cards import checked_text, read_card, write_card
 from .catalog import Library, describe
 from .store import VersionedStore, check_name, locked, not_found
@@ -19,12 +24,16 @@ Versions = list[tuple[Kind, str]]
 
 
 def remove(library: Library, ref: str, kind: Kind | None) -> list[Entry]:
-    """Moves one version, or all versions of a bare name, into the bin."""
+    """Moves one version, or all versions of a bare name, into the bin.
+
+    Each entry's `named_by` has the remaining sequences that would have run it.
+    """
     with locked(library.root):
         found, now = _find(library.stores, ref, kind), time.time_ns()
         _require_no_take(library, ref)
         if "@" in ref:
             _require_one_meaning(library.stores, found)
+        users = _users(library, ref.partition("@")[0], found)
         for kind, each in found:
             store = library.stores[kind]
             store.spend(each.partition("@")[0], 0)  # 0.2.0 and before left no mark
@@ -33,7 +42,8 @@ def remove(library: Library, ref: str, kind: Kind | None) -> list[Entry]:
             except OSError as error:
                 raise write_error(store.folder(each), error) from None
             library.bins[kind].put(store.folder(each), each)
-        return _described(library.bins, found)
+        entries = _described(library.bins, found)
+        return [structs.replace(entry, named_by=tuple(users[entry.kind, entry.ref])) for entry in entries]
 
 
 def restore(library: Library, ref: str, kind: Kind | None) -> list[Entry]:
@@ -43,13 +53,15 @@ def restore(library: Library, ref: str, kind: Kind | None) -> list[Entry]:
         times = [library.bins[kind].folder(each).stat().st_mtime_ns for kind, each in found]
         last = max(times)
         found = [version for version, removed in zip(found, times, strict=True) if removed == last]
+        for kind in dict(found):
+            library.require_free_name(ref.partition("@")[0], kind, "rename or remove that first")
         for kind, each in found:
             library.stores[kind].put(library.bins[kind].folder(each), each)
         return _described(library.stores, found)
 
 
 def rename(library: Library, name: str, new: str) -> list[Entry]:
-    """Gives every version of `name` the new one. Models go on naming their demonstrations.
+    """Gives every version of `name` the new one. Models and sequences go on naming what they did.
 
     The versions keep their numbers, unless `new` has spent some: they then follow those.
     """
@@ -71,9 +83,11 @@ def rename(library: Library, name: str, new: str) -> list[Entry]:
         for (kind, old), ref in renamed.items():
             library.stores[kind].put(library.stores[kind].folder(old), ref)
         demos: dict[str, str | None] = {old: ref for (kind, old), ref in renamed.items() if kind == "demo"}
-        for store in library.stores["model"], library.bins["model"]:
-            for ref in store.refs():
-                _relink(store, ref, demos)
+        steps = {old: ref for (kind, old), ref in renamed.items() if kind != "demo"}
+        for stores in library.stores, library.bins:
+            _relink(stores["model"], partial(_relink_model, demos))
+            if steps:
+                _relink(stores["sequence"], partial(_relink_sequence, steps | {name: new}))
         return _described(library.stores, [(kind, renamed[kind, old]) for kind, old in found])
 
 
@@ -130,10 +144,50 @@ def _require_no_take(library: Library, ref: str) -> None:
         raise RefusedError(f"a take of {library.recording!r} is being recorded; finish that first")
 
 
-def _relink(store: VersionedStore, ref: str, demos: dict[str, str | None]) -> None:
-    folder = store.folder(ref)
-    with suppress(InputError):  # a damaged entry names nothing
-        card, before = read_card(folder), folder.stat()
-        if demos.keys() & card.demos:
-            write_card(folder, card.relinked(demos))
+def _users(library: Library, name: str, leaving: Versions) -> dict[tuple[Kind, str], list[str]]:
+    """For the versions of `name`, the sequences that stay and have a step that means that version."""
+    users: dict[tuple[Kind, str], list[str]] = defaultdict(list)
+    store, gone = library.stores["sequence"], set(leaving)
+    for user in store.refs():
+        refs: list[str] = []
+        with suppress(InputError):  # a damaged entry names nothing
+            refs = (
+                []
+                if ("sequence", user) in gone
+                else sequences.named(sequences.read_steps(store.folder(user)))
+            )
+        for ref in refs:
+            with suppress(InputError, NotFoundError):
+                if (
+                    ref.partition("@")[0] == name
+                    and user not in users[meant := sequences.meaning(library, ref)]
+                ):
+                    users[meant].append(user)
+    return users
+
+
+def _relink(store: VersionedStore, change: Callable[[Path], bool]) -> None:
+    for folder in map(store.folder, store.refs()):
+        before = folder.stat()
+        if change(folder):
             os.utime(folder, ns=(before.st_atime_ns, before.st_mtime_ns))  # in the bin, its time of removal
+
+
+def _relink_model(demos: dict[str, str | None], folder: Path) -> bool:
+    try:
+        card = read_card(folder)
+    except InputError:  # a damaged entry names nothing
+        return False
+    if is_linked := bool(demos.keys() & card.demos):
+        write_card(folder, card.relinked(demos))
+    return is_linked
+
+
+def _relink_sequence(refs: dict[str, str], folder: Path) -> bool:
+    try:
+        steps = sequences.read_steps(folder)
+    except InputError:
+        return False
+    if is_linked := bool(refs.keys() & sequences.named(steps)):
+        sequences.write_steps(folder, sequences.relinked(steps, refs))
+    return is_linked

@@ -11,10 +11,12 @@ import numpy as np
 import pytest
 from skills import DOWN, reach
 
+from hilctl import MoveBy, MoveTo
 from hilctl.cli import main
 from hilctl.client import open_library
 from hilctl.drivers.sim import simulate
 from hilctl.errors import InputError, NotFoundError, RefusedError
+from hilctl.teach.library import Library, sequences
 
 START = [0.4, 0.0, 0.3, *DOWN]
 RELEASED = Path(__file__).parents[1] / "released" / "0.1.0"
@@ -207,6 +209,100 @@ def test_a_damaged_skill_adds_nothing(library, other, tmp_path, member, old, new
     with pytest.raises(InputError, match="cannot be a name"):
         other.import_skill(tmp_path / "good.skill", "../pour")
     assert list((tmp_path / "other/library").iterdir()) == []
+
+
+@pytest.fixture
+def job(library):
+    """job@1 names a model and a pose both with and without a version, partly through `leave`."""
+    for height in (0.3, 0.4, 0.5):
+        library.save_sequence("ready", MoveTo([0.4, 0, height]))
+    library.save_sequence("leave", MoveBy((0, 0, 0.02)), MoveTo("ready@1", speed=0.2))
+    library.learn("pour@2")
+    library.save_sequence("job", "ready", "pour@1", "leave", "pour")
+
+
+def steps(home, ref):
+    """What the sequence runs, with each model's content in place of its name."""
+    store = Library(home)
+    found = sequences.expanded(store, [ref])
+    return [store.model(step)[1].to_bytes() if isinstance(step, str) else step for step in found]
+
+
+def test_a_sequence_travels_with_what_it_names(library, job, other, home, tmp_path):
+    held = library.export_skill("job", path := tmp_path / "job.skill")
+    assert refs(held) == [
+        *("demo pour@1", "demo pour@2", "model pour@1", "model pour@3"),
+        *("sequence job@1", "sequence leave@1", "sequence ready@1", "sequence ready@3"),
+    ]
+    assert library.export_skill("job@1", path) == held
+    assert {entry.name for entry in other.import_skill(path)} == {"job", "leave", "pour", "ready"}
+    for name in (None, None, "chore", "leave"):
+        other.import_skill(path, name)
+    for ref in ("job@2", "job", "chore", "leave"):
+        assert steps(tmp_path / "other", ref) == steps(home, "job")
+
+
+def test_an_import_changes_nothing_that_the_cell_runs_by_another_name(library, job, other, home, tmp_path):
+    other.save_sequence("pour", MoveTo([0.5, 0.1, 0.2]))
+    other.save_sequence("ready", MoveTo([0.5, -0.1, 0.2]))
+    other.import_demo(reach(START), "job")
+    before, entries = [steps(tmp_path / "other", name) for name in ("pour", "ready")], other.list()
+    for name in ("job", "pour"):
+        library.export_skill(name, path := tmp_path / f"{name}.skill")
+        with pytest.raises(RefusedError, match=f"'{name}' is the name of a .*--name"):
+            other.import_skill(path)
+    assert other.list() == entries
+    added = other.import_skill(tmp_path / "job.skill", "task")
+    assert {entry.name for entry in added} == {"task", "leave", "task.pour", "task.ready"}
+    assert [entry.demo for entry in added if entry.kind == "model"] == ["task.pour@1", "task.pour@2"]
+    assert steps(tmp_path / "other", "task") == steps(home, "job")
+    assert [steps(tmp_path / "other", name) for name in ("pour", "ready")] == before
+
+
+def test_a_sequence_with_a_missing_step_neither_leaves_nor_arrives(library, job, other, tmp_path):
+    library.export_skill("job", path := tmp_path / "job.skill")
+    with zipfile.ZipFile(path) as good, zipfile.ZipFile(tmp_path / "bad.skill", "w") as bad:
+        for name in good.namelist():
+            bad.writestr(name, good.read(name).replace(b'"leave",', b'"absent",'))
+    with pytest.raises(InputError, match="job@1: it names 'absent'"):
+        other.import_skill(tmp_path / "bad.skill")
+    assert other.list() == []
+    library.remove("ready@1")
+    with pytest.raises(NotFoundError, match="leave@1 names 'ready@1'"):
+        library.export_skill("job", path)
+
+
+def test_sequences_follow_a_rename_also_from_the_bin(library, job, home):
+    before = steps(home, "job")
+    library.save_sequence("start", MoveTo([0.5, 0, 0.2]))
+    library.remove("start")  # its number is spent
+    library.remove("leave")
+    library.rename("ready", "start")
+    library.rename("pour", "fill")
+    library.restore("leave")
+    library.rename("leave", "go")
+    assert sequences.read(Library(home), "job") == ["start", "fill@1", "go", "fill"]
+    assert steps(home, "job") == before
+
+
+def test_remove_names_the_sequences_that_lose_a_step(library, job, capsys):
+    assert [entry.named_by for entry in library.remove("ready")] == [("leave@1",), (), ("job@1",)]
+    assert [entry.named_by for entry in library.remove("pour@2", kind="model")] == [()]
+    with pytest.raises(SystemExit):
+        main(["remove", "leave"])
+    assert "leave@1 was a step of job@1" in capsys.readouterr().out
+
+
+def test_restore_gives_no_name_a_second_meaning(library):
+    library.remove("pour")
+    library.save_sequence("pour", MoveTo([0.4, 0, 0.3]))
+    with pytest.raises(RefusedError, match="name of a pose or sequence; rename"):
+        library.restore("pour")
+    library.remove("pour")
+    library.restore("pour", kind="model")
+    with pytest.raises(RefusedError, match="name of a model"):
+        library.restore("pour", kind="sequence")
+    assert refs(library.list()) == ["model pour@1", "model pour@2"]
 
 
 def test_the_commands_say_what_they_did(library, capsys, tmp_path):
