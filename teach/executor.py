@@ -134,7 +134,8 @@ class Executor:
         record["obstacles"]["centre"] += record["obstacles"]["velocity"] * checkpoint.idle
         run.set_speed(checkpoint.speed)
         run.skip_to(phase)
-        move = _Job(move.name, task._replace(run=run, pace=min(checkpoint.speed, 1.0)), options, following)
+        task = task._replace(run=run, pace=min(checkpoint.speed, 1.0), displaced=checkpoint.displaced)
+        move = _Job(move.name, task, options, following)
         return self._perform(lambda _: move, now, progress)
 
     def adjust(self, request: AdjustRun) -> None:

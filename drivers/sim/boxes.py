@@ -16,6 +16,7 @@ DAMPING_TIME, MOST_DAMPING = 0.005, 100.0
 """A box damps with its stiffness times that time, up to that many N·s/m."""
 ARM_FRICTION, BOX_FRICTION = 0.3, 0.6
 STIFFEST_GRASP = 200e3  # N/m
+PAD_LEVER = 0.03  # m: a grasp resists a turn as its stiffness would at this lever
 _FIRM = (0.008, 1.0)
 """MuJoCo's time constant and damping ratio for a grasp, and for a loose box on the table or on another."""
 _LOOSE, _FINGERS = 1, 2  # bits of MuJoCo's contype
@@ -83,7 +84,10 @@ def set_stiffness(model: mujoco.MjModel, boxes: list[AddBox]) -> None:
     model.pair_solimp[:, 0] = model.pair_solimp[:, 1] = d
     model.pair_solref[:] = -np.c_[spring * d / mass, damper * d / mass]
     for i, box in enumerate(boxes):
-        if is_handle(box):  # the grasp is all that gives between the arm and the mechanism
+        if box.mass is not None and not is_handle(box):  # MuJoCo would let a small thing flop in the fingers
+            shifting, turning = model.body_invweight0[[first - 1, first + i]].sum(axis=0)
+            model.equality(f"grasp{i}").data[10] = max(2 * PAD_LEVER * np.sqrt(turning / shifting), 1.0)
+        elif is_handle(box):  # the grasp is all that gives between the arm and the mechanism
             weld, softness = model.equality(f"grasp{i}"), 0.1
             weight = softness * model.body_invweight0[[first - 1, first + i], 0].sum()
             weld.solimp[:2] = 1 - softness

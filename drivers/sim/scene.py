@@ -178,6 +178,8 @@ class Scene:
             enter, leave = faces.min(axis=0).max(axis=1), faces.max(axis=0).min(axis=1)
             if (hit := enter < leave).any():
                 low, high = float(enter[hit].min()), float(leave[hit].max())
+                if is_handle(self.boxes[name]):  # it cannot be centred, so the first finger to touch it stops
+                    low, high = -max(-low, high), max(-low, high)
                 if max(-low, high) < opening / 2 + OVERLAP:
                     return name, low, high
         return None

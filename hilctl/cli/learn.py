@@ -59,7 +59,12 @@ def learn(
     tie: Annotated[list[str] | None, Parameter(metavar="EVENT=BODY", group=OBJECTS)] = None,
     stiffness: Annotated[float | None, Parameter(group=CONTACT)] = None,
     yield_force: Annotated[float | None, Parameter(group=CONTACT)] = None,
-    press: Annotated[float | None, Parameter(group=CONTACT)] = None,
+    impedance: Annotated[
+        list[str] | None, Parameter(group=CONTACT, consume_multiple=True, metavar="X Y Z [RX RY RZ] | spread")
+    ] = None,
+    press: Annotated[str | None, Parameter(group=CONTACT, metavar="N | recorded")] = None,
+    pull: Annotated[float | None, Parameter(group=CONTACT)] = None,
+    search: Annotated[float | None, Parameter(group=CONTACT)] = None,
     check_grasp: Annotated[bool, Parameter(negative="--no-check-grasp", group=CONTACT)] = True,
     fit: FitOptions | None = None,
     option: Annotated[list[str] | None, Parameter(metavar="NAME=VALUE", group=FIT)] = None,
@@ -86,11 +91,17 @@ def learn(
     tie
         Overrule what an event goes with, as in `release=tray` or `end=base`. Give it once for each.
     stiffness
-        A share of the cell's stiffness, from 0.1 to 1.5. By default 1.
+        A share of a torque-controlled arm's joint stiffness, from 0.1 to 1.5. By default 1.
     yield_force
-        Newtons of contact, such as friction or a drawer, that are not taken for a hand.
+        Newtons of contact, in any direction, that are not taken for a hand.
+    impedance
+        N/m along the tool's axes, and perhaps N·m/rad about them. `spread` is soft where takes differ.
     press
-        Newtons to press with, along the tool's z axis.
+        Newtons to press on the surface with, or `recorded` for the take's own force.
+    pull
+        Newtons that a drawer or a door may resist with, while it leads the tool across the path.
+    search
+        Metres from the end, within which a blocked part feels for its opening.
     check_grasp
         End a run as failed if a grasp finds nothing, or if the object is lost.
     option
@@ -111,13 +122,26 @@ def learn(
             relative_to=relative_to,
             stiffness=stiffness,
             yield_force=yield_force,
-            press=press,
+            impedance=_numbers_or("spread", "--impedance", impedance),
+            press=_numbers_or("recorded", "--press", press),
+            pull=pull,
+            search=search,
             check_grasp=check_grasp,
             progress=report,
             **options,
         )
     say(summary(learned), learned.notes)
     say(f"next: hilctl run {learned.ref.partition('@')[0]}")
+
+
+def _numbers_or(word: str, option: str, given: list[str] | str | None) -> Any:
+    words = [given] if isinstance(given, str) else given
+    if words is None or words == [word]:
+        return words and word
+    try:
+        return float(given) if isinstance(given, str) else [float(number) for number in words]
+    except ValueError:
+        raise InputError(f"{option} is {' '.join(words)!r}; give numbers, or `{word}`") from None
 
 
 def _named_value(text: str) -> tuple[str, Any]:

@@ -22,6 +22,7 @@ def move(
     joints: Annotated[list[float] | None, Parameter(consume_multiple=True, metavar="Q...")] = None,
     speed: float = 0.1,
     around: bool = False,
+    until_force: Annotated[float | None, Parameter(metavar="N")] = None,
     yes: Yes = False,
 ) -> int:
     """Move the tool in a straight line, or the joints, and wait. Ctrl-C stops it.
@@ -42,6 +43,8 @@ def move(
         On the straight line, in m/s.
     around
         The move to `where` need not be straight, and goes round what is in the way.
+    until_force
+        End as soon as the tool meets this many newtons, and say where. The exit code is then 6.
     yes
         Agree to a large change of the arm's configuration, if the move needs one.
     """
@@ -56,7 +59,10 @@ def move(
         step = MoveBy(by or (0, 0, 0), "tool" if tool else "base", turn or (0, 0, 0), speed)
     with connect() as cell:
         return perform(
-            cell, lambda yes, report: cell.run(step, confirmed=yes, progress=report), yes, wait=True
+            cell,
+            lambda yes, report: cell.run(step, until_force=until_force, confirmed=yes, progress=report),
+            yes,
+            wait=True,
         )
 
 

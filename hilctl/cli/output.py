@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable
 
-EXIT_CODES = {"finished": 0, "stopped": 3, "replaced": 4}
+EXIT_CODES = {"finished": 0, "stopped": 3, "replaced": 4, "contact": 6}
 """Only a finished run succeeds, so that `run a --wait && run b` never goes on after a stop."""
 
 

@@ -42,6 +42,7 @@ def run(
     wait: bool = False,
     speed: float | None = None,
     nearest: bool = False,
+    until_force: Annotated[float | None, Parameter(metavar="N")] = None,
     dry_run: bool = False,
     yes: Yes = False,
     goal: Place = None,
@@ -73,6 +74,8 @@ def run(
         1 is as demonstrated.
     nearest
         Begin at the nearest point of the path at which the gripper was as it is now.
+    until_force
+        End as soon as the tool meets this many newtons, and say where. The exit code is then 6.
     dry_run
         Only check the move.
     yes
@@ -101,6 +104,7 @@ def run(
     how: RunOptions = {
         "speed": speed,
         "nearest": nearest,
+        "until_force": until_force,
         "goal": place(goal, "--goal"),
         "frame": place(frame, "--frame"),
         "via": via,
@@ -232,7 +236,10 @@ def perform(cell: Cell, start: Callable[[bool, Progress], Run], yes: bool, wait:
     except KeyboardInterrupt:
         say("interrupted; the arm was told to stop")
         raise
-    say(f"{run.name} {'finished' if outcome == 'finished' else f'was {outcome}'}")
+    if outcome == "contact" and (place := run.contact):
+        say(f"{run.name} made contact at ({', '.join(f'{x:z.4f}' for x in place[:3])}) m")
+    else:
+        say(f"{run.name} {'finished' if outcome == 'finished' else f'was {outcome}'}")
     return EXIT_CODES[outcome]
 
 

@@ -126,6 +126,7 @@ class ArmClient:
         self,
         pose: PoseLike | str,
         speed: float = 0.1,
+        until_force: float | None = None,
         *,
         straight: bool = True,
         confirmed: bool = False,
@@ -133,9 +134,12 @@ class ArmClient:
     ) -> Run:
         """Start a straight move at `speed` m/s: to a pose in the base frame, a position, or a saved pose.
 
-        If it need not be `straight`, the joints take the shortest way that is free.
+        If it need not be `straight`, the joints take the shortest way that is free. With `until_force`, in
+        N, it ends as `contact` when the tool meets that force.
         """
-        return self.run(MoveTo(pose, speed, straight), confirmed=confirmed, progress=progress)
+        return self.run(
+            MoveTo(pose, speed, straight), until_force=until_force, confirmed=confirmed, progress=progress
+        )
 
     def move_by(
         self,
@@ -144,14 +148,22 @@ class ArmClient:
         *,
         turn: ArrayLike = (0, 0, 0),
         speed: float = 0.1,
+        until_force: float | None = None,
         progress: Progress = silent,
     ) -> Run:
         """Start a straight move by `offset` m and `turn`, a rotation vector, from the last move's target."""
-        return self.run(MoveBy(offset, frame, turn, speed), progress=progress)
+        return self.run(MoveBy(offset, frame, turn, speed), until_force=until_force, progress=progress)
 
-    def move_joints(self, q: ArrayLike, *, confirmed: bool = False, progress: Progress = silent) -> Run:
+    def move_joints(
+        self,
+        q: ArrayLike,
+        *,
+        until_force: float | None = None,
+        confirmed: bool = False,
+        progress: Progress = silent,
+    ) -> Run:
         """Start a move to these joint angles, by the shortest way that is free."""
-        return self.run(MoveJoints(q), confirmed=confirmed, progress=progress)
+        return self.run(MoveJoints(q), until_force=until_force, confirmed=confirmed, progress=progress)
 
     def home(self, *, confirmed: bool = False, progress: Progress = silent) -> Run:
         """Start a checked move to the arm's home joints."""
@@ -167,11 +179,14 @@ class ArmClient:
         else:
             raise InputError(f"name something to change: {', '.join(LiveOptions.__annotations__)} or finish")
 
-    def stream(self, timeout: float = 0.25) -> Stream:
-        """Take the arm, to `send` it targets. The stream ends `timeout` seconds after the last of them."""
+    def stream(self, timeout: float = 0.25, impedance: ArrayLike | None = None) -> Stream:
+        """Take the arm, to `send` it targets. The stream ends `timeout` seconds after the last of them.
+
+        An `impedance` makes the tool a spring about its targets, as `Stream.set_impedance` does.
+        """
         from .stream import Stream
 
-        return Stream(self.link, timeout)
+        return Stream(self.link, timeout, impedance)
 
     def stop(self, wait: bool = True) -> None:
         """Brake and hold, and cancel any move that is being planned."""

@@ -33,7 +33,7 @@ class Run:
         self.duration, self.approach, self.swapped = started.duration, started.approach, started.swapped
 
     def outcome(self) -> Outcome:
-        """`running`, `finished`, `stopped` or `replaced`.
+        """`running`, `finished`, `contact`, `stopped` or `replaced`.
 
         Raises FaultError if it ended on a fault, and SkillError if it did not do what was shown.
         """
@@ -58,6 +58,11 @@ class Run:
                     watch(health.status(link))
                 link.sleep(POLL_INTERVAL)
         return outcome
+
+    @property
+    def contact(self) -> list[float] | None:
+        """Where the tool met `until_force`: its position and `quat_xyzw` in the base frame; else None."""
+        return self._link.ask(GetOutcome(self.id)).contact
 
     def log(self) -> "Trajectory":
         """Every channel at the cell's rate, from the run's first tick to its last, or to now.

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from hilctl.errors import InputError
 from hilctl.geometry.poses import PoseLike, pose_numbers
@@ -125,7 +125,10 @@ class Skills:
         trim: bool = True,
         stiffness: float | None = None,
         yield_force: float | None = None,
-        press: float | None = None,
+        impedance: Sequence[float] | Mapping[float, Sequence[float]] | Literal["spread"] | None = None,
+        press: float | Literal["recorded"] | None = None,
+        pull: float | None = None,
+        search: float | None = None,
         check_grasp: bool = True,
         relative_to: str | Sequence[str] | None = None,
         progress: Progress = silent,
@@ -136,12 +139,26 @@ class Skills:
         It becomes the next version of `name`, by default the first demonstration's name. `trim` drops
         the idle head and tail. Without `check_grasp`, a run goes on if a grasp finds nothing.
         `relative_to` names the recorded bodies to tie it to, in place of those that the takes name.
-        `options` are those of the model's `fit`.
+        `options` are those of the model's `fit`. For tasks in contact:
+
+        Args:
+            impedance: N/m along the tool's axes, and perhaps N·m/rad about them; or those by phase; or
+                "spread", which is soft where several demonstrations differ.
+            press: N on the surface under the stroke, or "recorded" for the demonstration's own force.
+            pull: N that a drawer or a door may resist with, while it leads the tool across the path.
+            search: m from the end of the path, within which a blocked part feels for its opening.
         """
+        if impedance is not None and not isinstance(impedance, str):
+            from hilctl.models.settings import impedance_keys
+
+            impedance = impedance_keys(impedance)  # type: ignore[assignment]
         skill = {
             "stiffness": stiffness,
             "yield_force": yield_force,
+            "impedance": impedance,
             "press": press,
+            "pull": pull,
+            "search": search,
             "check_grasp": float(check_grasp),
         }
         given = {key: value for key, value in skill.items() if value is not None}

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from hilctl.errors import HilctlError, InputError, RefusedError
 from hilctl.geometry.poses import PoseLike, pose_numbers
 from hilctl.link import Link
-from hilctl.messages import Request
+from hilctl.messages import Reply, Request
 from hilctl.messages.control import GetOutcome, Outcome
 from hilctl.messages.moves import Started
 from hilctl.messages.packing import pack
@@ -23,6 +23,7 @@ from hilctl.messages.streaming import (
     Kind,
     OpenStream,
     SendTargets,
+    SetImpedance,
 )
 from hilctl.trajectory import Array, Trajectory
 
@@ -36,10 +37,10 @@ LEASE = 0.25
 class Stream:
     """The arm is this object's until it is closed, or until its targets cease. `cell.stream` opens one."""
 
-    def __init__(self, link: Link, timeout: float) -> None:
+    def __init__(self, link: Link, timeout: float, impedance: ArrayLike | None = None) -> None:
         self._link, self._id, self._closed = link, 1 + secrets.randbits(48), threading.Event()
         self._run = Run(link, Started(run=self._id, name="the stream", duration=None))
-        link.ask(OpenStream(self._id, timeout, LEASE if link.real_time else None))
+        link.ask(OpenStream(self._id, timeout, LEASE if link.real_time else None, _stiffness(impedance)))
         if link.real_time:
             threading.Thread(target=self._keep_alive, daemon=True).start()
 
@@ -76,6 +77,13 @@ class Stream:
             request.gripper = pack(widths if widths.ndim else np.full(len(targets), widths))
         return self._ask(request)
 
+    def set_impedance(self, impedance: ArrayLike | None) -> None:
+        """Make the tool a spring about its pose or twist targets, from now on; None makes it firm again.
+
+        Three numbers are N/m along the tool's axes. Three more are N·m/rad about them.
+        """
+        self._ask(SetImpedance(self._id, _stiffness(impedance)))
+
     def feedback(self) -> Feedback:
         """What has kept the arm from its targets since this, or `send`, last told."""
         return self._ask(GetFeedback(self._id))
@@ -109,7 +117,7 @@ class Stream:
         else:
             self.stop()
 
-    def _ask(self, request: Request[Feedback]) -> Feedback:
+    def _ask(self, request: Request[Reply]) -> Reply:
         try:
             return self._link.ask(request)
         except RefusedError:
@@ -123,6 +131,12 @@ class Stream:
         with suppress(HilctlError):
             while not self._closed.wait(LEASE / 5):
                 self._link.ask(KeepStream(self._id))
+
+
+def _stiffness(impedance: ArrayLike | None) -> list[float]:
+    if impedance is not None and _numbers(impedance, "the impedance").shape not in ((3,), (6,)):
+        raise InputError(f"the impedance is {impedance!r:.80}; give three or six numbers")
+    return [] if impedance is None else list(_numbers(impedance, "the impedance").tolist())
 
 
 def _numbers(values: Any, what: str) -> Array:

@@ -14,6 +14,7 @@ from hilctl.control.output import set_output
 from hilctl.control.tick import anchor, command, estimate_forces, new_tick
 from hilctl.control.waiting import describe_force
 from hilctl.errors import RefusedError
+from hilctl.messages import Six
 from hilctl.messages.arm import ArmState, Grip, Setpoint
 from hilctl.messages.control import Status
 
@@ -83,13 +84,20 @@ class Law:
         """Forget what the last source asked for."""
         if self.free:
             anchor(self.box, self._compliant)  # a position servo stops by itself as freedrive ends
-        self.box["task"], self.free = 0, False
+        self.box["task"], self.box["contact"]["guarding"], self.free = 0, 0, False
         self.task["stiffness"] = 1.0
 
     def drive(self, stiffness: float = 1.0, yield_force: float = 0.0, load_radius: float = 0.0) -> None:
         """A source begins to move the arm on purpose."""
         self.task["driven"], self.task["stiffness"], self.task["yield_force"] = True, stiffness, yield_force
         self.record["still"], self.record["reference"]["limits"]["load_radius"] = 0, load_radius
+
+    def displace(self, offset: Six | None) -> None:
+        """The reference is this far from where the source wants it, on purpose; or, with None, just there."""
+        contact = self.record["contact"]
+        contact["active"] |= offset is not None
+        contact["offset"]["position"], contact["offset"]["speed"] = offset or 0.0, 0.0
+        contact["here"], contact["joint_speeds"] = self.tool, 0.0
 
     def anchor(self) -> None:
         """Start afresh, at rest, where the arm was last sensed."""

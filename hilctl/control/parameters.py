@@ -66,6 +66,14 @@ class Parameters(Struct, frozen=True, kw_only=True):
     touch_memory: float = 1.5
     """s without a touch, after which the place is forgotten."""
 
+    # Tasks in contact.
+    firm_damping: float = 500.0
+    """N·s/m of a force loop that is stable against anything rigid. A position servo needs more."""
+    light_damping: float = 80.0
+    """N·s/m, the least that it falls to against something soft."""
+    feeling_speed: float = 0.03
+    """m/s toward a surface that may be anywhere: slow enough to meet 20 N/mm with under 25 N."""
+
     # Loads.
     weighing_time: float = 2.0
     """s after the fingers begin to close, in which a weight may be handed over."""
@@ -99,7 +107,15 @@ def parameters_for(arm: Arm) -> Parameters:
     # A small arm turns farther for each millimetre, and would take more of a soft contact for bias.
     size = min(sum(math.hypot(*joint.xyz) for joint in arm.joints) / FULL_SIZE, 1.0)
     slope = Parameters().bias_slope * size**2
-    return Parameters(lever=lever, bias_slope=slope, soft_onset=12.0, resume_rate=12.0, creep=creep)
+    return Parameters(
+        lever=lever,
+        bias_slope=slope,
+        soft_onset=12.0,
+        resume_rate=12.0,
+        creep=creep,
+        firm_damping=3000.0,
+        feeling_speed=0.015,
+    )
 
 
 def as_record(parameters: Parameters) -> tuple[float, ...]:

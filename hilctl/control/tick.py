@@ -1,6 +1,6 @@
 """The control law. Between `estimate_forces` and `command`, a motion source says what it wants.
 
-q̇ = limits(restrain(q̇_task) + q̇_admittance)
+q̇ = limits(restrain(q̇_task) + q̇_admittance + q̇_contact)
 τ = M q̈ + C q̇ + friction + Jᵀ F
 """
 
@@ -8,6 +8,7 @@ import math
 
 from hilctl.arms.arm import GRAVITY, Arm
 from hilctl.config import CellConfig
+from hilctl.control.compliance.contact import CONTACT, Behaviour, make_contact
 from hilctl.control.compliance.estimate import (
     ESTIMATE,
     FIRST_READINGS,
@@ -17,7 +18,7 @@ from hilctl.control.compliance.estimate import (
     track_bias,
 )
 from hilctl.control.compliance.load import LOAD, support, weigh
-from hilctl.control.compliance.pressing import FRICTION, PRESSING, TABLE_GIVE, press
+from hilctl.control.compliance.pressing import TABLE_GIVE
 from hilctl.control.compliance.yielding import YIELDING, detect_touch, restrain, set_admittance
 from hilctl.control.guard import GUARD, Trip, check
 from hilctl.control.limits.ik import advance
@@ -36,7 +37,16 @@ TASK = layout(  # what a source asks for, beside the reference's `wanted` joint 
     free=bool,  # a hand leads, and the reference follows the arm
     stiffness=float,  # a share of the cell's
     yield_force=float,  # N of contact that are no hand
-    press=float,  # N along the tool's z
+    until_force=float,  # N that it waits to meet, or 0
+    impedance=6,  # N/m along the tool's axes and N·m/rad about them; zeros are the arm's own stiffness
+    behaviour=int,  # a `Behaviour` along
+    axis=3,  # this unit vector in the base frame, with one of:
+    press=float,  # N on a surface that is near, and
+    on_surface=bool,  # that the tool must be on by now
+    pull=float,  # N that a drawer may resist with
+    search=float,  # m from the path, within which an opening may be, and
+    remaining=float,  # m to the end of the insertion
+    paused=bool,  # these make no move of their own
     error=6,  # from the reference to where the source wants the tool
 )
 
@@ -51,7 +61,7 @@ TICK = layout(
     parameters=PARAMETERS,
     estimate=ESTIMATE,
     load=LOAD,
-    pressing=PRESSING,
+    contact=CONTACT,
     yielding=YIELDING,
     reference=REFERENCE,
     output=OUTPUT,
@@ -62,7 +72,7 @@ TICK = layout(
 def new_tick(config: CellConfig, arm: Arm) -> Boxed:
     box = boxed(TICK, dt=1 / config.rate, speed_scale=1, stiffness=1, settling=FIRST_READINGS)
     t = box[0]
-    t["task"]["stiffness"] = 1
+    t["task"]["stiffness"] = t["contact"]["offset"]["pace"] = 1
     box["parameters"] = as_record(parameters_for(arm))
     set_estimate(t["estimate"], arm)
     t["load"]["heaviest"] = min((arm.rated_load - arm.tool.mass) * GRAVITY, config.limits.force / 2)
@@ -80,15 +90,17 @@ def estimate_forces(box: Boxed) -> None:
     estimate, yielding, load, task, p, dt = t.estimate, t.yielding, t.load, t.task, t.parameters, t.dt
     measure(estimate, p, t.output, dt)
     blocked = yielding.duration if yielding.touched and not task.free else 0.0
-    weigh(load, estimate, p, task.driven and t.reference.twist[2] > 1e-4, task.free, blocked, dt)
-    hidden = yielding.touched or t.pressing.force > 0
+    led = task.free or task.behaviour == Behaviour.PULL
+    weigh(load, estimate, p, task.driven and t.reference.twist[2] > 1e-4, led, blocked, dt)
+    hidden = yielding.touched or t.contact.resting
     track_bias(estimate, p, hidden, yielding.size, task.free, not task.driven, dt)
     subtract_known(estimate, p, load, t.output, t.stiffness)
     t.settling = SETTLING if task.driven or task.free else t.settling - dt
     for k in range(6 if t.settling > -dt / 2 else 0):
         t.resting_wrench[k] = estimate.unloaded[k] * (1.0 if k < 3 else p.lever)
-    press(t.pressing, estimate, task.press, dt)
-    yielding.tolerance = task.yield_force + FRICTION * t.pressing.force
+    if t.contact.active or t.contact.resting or task.behaviour or task.impedance[0] or task.until_force:
+        make_contact(t)
+    yielding.tolerance = max(task.yield_force, task.until_force - p.give_force)
     detect_touch(yielding, estimate, p, t.reference, dt)
     set_admittance(yielding, estimate, p, t.reference, dt)
     _want_no_motion(t.reference)
@@ -109,6 +121,8 @@ def command(box: Boxed) -> int:
 
     # Yield.
     restrain(yielding, estimate, p, reference)
+    for i in range(reference.chain.joints if t.contact.active else 0):
+        reference.wanted[i] += t.contact.joint_speeds[i]
     trip = check(t.guard, t)
     if trip == Trip.NOT_A_NUMBER or t.guard.astray:  # giving way toward a false state would never end
         _want_no_motion(reference)
@@ -118,7 +132,7 @@ def command(box: Boxed) -> int:
         reset_to(reference, estimate.q, estimate.dq)
         restart(t.output, reference, dt)
     else:
-        reference.limits.table_give = TABLE_GIVE if t.pressing.force > 0 else 0.0
+        reference.limits.table_give = TABLE_GIVE if task.behaviour == Behaviour.PRESS else 0.0
         reference.urgent, reference.slowed = yielding.level > 0 or not task.driven, 1 - t.speed_scale
         reference.evading = yielding.giving and yielding.size > 1.5 * p.stop_force and not estimate.compliant
         advance(reference, dt)
@@ -128,7 +142,7 @@ def command(box: Boxed) -> int:
 
     # Smooth it, and add the torque that the motion, the load and the pressing take.
     smooth(t.output, reference, dt)
-    pressing = scale(vector_at(t.pressing.axis, 0), t.pressing.force)
+    pressing = scale(vector_at(task.axis, 0), t.contact.pressing.force)
     force = add(support(t.load, reference.chain, t.output.ddq), pressing)
     feed_forward(t.output, reference.chain, force, 0.0 if task.free else 1 - yielding.level)
     if estimate.compliant and not task.free:

@@ -12,8 +12,6 @@ from hilctl.geometry.lie import (
     clip,
     norm,
     quaternion_at,
-    scale,
-    store,
     subtract,
     turn_between,
     vector_at,
@@ -27,7 +25,7 @@ from hilctl.runtime.compiled import Boxed, Record, kernel, layout
 from hilctl.trajectory import Array
 
 # The columns of a retimed path, whose rows lie at even steps of phase.
-PHASE, RATE, PRESS, JOINTS = range(4)
+PHASE, RATE, JOINTS = range(3)
 
 CORRECTION_CAP = 0.1  # m/s back toward the path
 REJOINING_GAIN, ARRIVING_GAIN = 12.0, 18.0  # 1/s
@@ -42,9 +40,8 @@ MOVED = 0.002  # m: a stalled run whose tool moves this far is still on its way
 TRACKING = layout(
     drive=float,  # from 0 to 1: how much of the model's own motion the cell lets through
     rejoining=REJOINING,
-    offset=3,  # of the reference from the path, which the model is not to see,
-    offset_speed=3,  # nor its rate
-    press=float,  # what the retimed path asks for at this phase
+    displaced=bool,  # contact has moved the reference off the path, which the model is not to see,
+    offset=6,  # by this much
     swap_time=float,  # since this model took over
     leftover=MAX_JOINTS,  # by how much the old motion's joint speeds then differed
     here=7,
@@ -71,9 +68,12 @@ TRACKING = layout(
 def track(box: Boxed, tracking_box: Boxed, run_box: Boxed, table: Array, retimed: Array) -> bool:
     """A path's step in the tick. True if a grip is due, or if the run may be at its end or blocked."""
     t, tracking, run = box[0], tracking_box[0], run_box[0]
-    tracking.drive = 0.0 if tracking.lost else t.speed_scale
-    store(tracking.offset, 0, scale(vector_at(t.pressing.normal, 0), t.pressing.depth))
-    store(tracking.offset_speed, 0, scale(vector_at(t.pressing.normal, 0), t.pressing.speed))
+    tracking.drive = 0.0 if tracking.lost else t.speed_scale * t.contact.offset.pace
+    if tracking.displaced or t.contact.active:
+        tracking.displaced = t.contact.active
+        copy(t.contact.here, tracking.here, len(tracking.here))
+        copy(t.contact.realised, tracking.realised, len(tracking.realised))
+        copy(t.contact.offset.position, tracking.offset, len(tracking.offset))
     keep_out_of(t.reference.limits, run.obstacles)
     # An offset moves with the phase. A goal that has moved must get through while that stands still.
     limited = t.reference.limit >= Limit.JOINT_POSITION and not t.yielding.touched
@@ -88,7 +88,7 @@ def track(box: Boxed, tracking_box: Boxed, run_box: Boxed, table: Array, retimed
     _watch_progress(tracking, t, run)
     # Friction can keep a soft arm from its place, so it firms up there while nothing touches it.
     firm = run.phase >= tracking.gate and not t.yielding.touched
-    t.task.press, t.task.stiffness = tracking.press, max(tracking.stiffness, 1.0 * firm)
+    t.task.stiffness = max(tracking.stiffness, 1.0 * firm)
     copy(tracking.rejoining.error, t.task.error, len(t.task.error))
     return bool(run.phase >= min(tracking.gate, run.stop) or tracking.waited > 1.0)
 
@@ -104,12 +104,18 @@ def _watch_place(tracking: Record, t: Record, run: Record) -> None:
     bent = add(vector_at(estimate.deflection, 0), vector_at(run.obstacles.detour, 0))
     expected = t.output.past_tool[(t.output.newest - t.output.delay) % HISTORY]
     twisted = turn_between(quaternion_at(expected, 3), quaternion_at(estimate.chain.tool, 3))
+    if (
+        t.task.pull > 0 or t.task.search > 0
+    ):  # the place is where the thing has led the tool, once that is over
+        bent, twisted = vector_at(run.obstacles.detour, 0), (0.0, 0.0, 0.0)
+    elif t.task.behaviour == 0 and not t.load.gripping:  # a spring that is pushed aside must not grasp there
+        bent = add(bent, vector_at(tracking.offset, 0))
     tracking.misplaced[0] = math.hypot(
         norm(subtract(vector_at(error, 0), bent)), tracking.frame_lag + lag(run)
     )
     tracking.misplaced[1] = norm(subtract(vector_at(error, 3), twisted))
     near = tracking.misplaced[0] < PLACE_DISTANCE and tracking.misplaced[1] < PLACE_ANGLE
-    tracking.in_place = near and not tracking.lost
+    tracking.in_place = near and not (tracking.lost or (t.task.behaviour and t.contact.offset.busy))
 
 
 @kernel
@@ -125,7 +131,7 @@ def _watch_progress(tracking: Record, t: Record, run: Record) -> None:
     if tracking.stalled == 0 or paused or not moved + LEVER * turned < MOVED:
         tracking.waited, tracking.limit = 0.0, Limit.NONE.value
         copy(tool, tracking.waited_at, len(tool))
-    excused = t.yielding.touched or tracking.lost or tracking.gripping
+    excused = t.yielding.touched or tracking.lost or tracking.gripping or t.contact.offset.busy
     tracking.blocked = 0.0 if excused else min(tracking.blocked + t.dt, tracking.waited)
     if t.reference.limit >= Limit.JOINT_POSITION:
         tracking.limit = t.reference.limit
@@ -144,7 +150,6 @@ def follow(tracking: Record, reference: Record, run: Record, table: Array, retim
         math.sqrt(2 * max(run.ceiling - run.phase, 0.0) / GATE_TIME) + 0.02,
     )
     drive, began = tracking.drive * min(1.0, fastest / max(run.speed, 1e-9)), run.phase
-    tracking.press = before[PRESS] if 0 < before[PRESS] < math.inf else 0.0
     run.correction_cap = CORRECTION_CAP / (2 if run.joint_space else 1)
 
     reference.cartesian = not run.joint_space
@@ -152,14 +157,11 @@ def follow(tracking: Record, reference: Record, run: Record, table: Array, retim
         _steer(tracking, run, table, reference.q, reference.dq, drive, dt)
         copy(run.desired, reference.wanted, joints)
     else:
-        copy(reference.chain.tool, tracking.here, len(tracking.here))
-        copy(reference.twist, tracking.realised, len(tracking.realised))
-        for k in range(3):
-            tracking.here[k] -= tracking.offset[k]
-            tracking.realised[k] -= tracking.offset_speed[k]
+        if not tracking.displaced:
+            copy(reference.chain.tool, tracking.here, len(tracking.here))
+            copy(reference.twist, tracking.realised, len(tracking.realised))
         _steer(tracking, run, table, tracking.here, tracking.realised, drive, dt)
-        for k in range(6):
-            reference.command[k] = run.desired[k] + (tracking.offset_speed[k] if k < 3 else 0.0)
+        copy(run.desired, reference.command, len(reference.command))
         rate = clip((run.phase - began) / dt, 0.0, drive * run.speed)
         for i in range(joints):
             change = after[JOINTS + i] - before[JOINTS + i]

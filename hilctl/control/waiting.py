@@ -5,6 +5,9 @@ import math
 import numpy as np
 
 from hilctl.arms.arm import GRAVITY
+from hilctl.control.compliance.contact import Behaviour
+from hilctl.control.compliance.pressing import DEEPEST
+from hilctl.control.compliance.searching import Step
 from hilctl.control.compliance.signals import PARTS
 from hilctl.control.limits.bounds import name_of
 from hilctl.messages.control import Status
@@ -44,6 +47,12 @@ def describe_stall(t: Record, tracking: Record, run: Record, status: Status, los
         return "a speed above 0"
     if t["speed_scale"] == 0:
         return "the robot, whose own speed setting is 0"
+    if t["contact"]["offset"]["pace"] == 0:
+        return (
+            "the surface, which it feels for"
+            if t["task"]["behaviour"] == Behaviour.PRESS
+            else "the opening, which it feels for"
+        )
     rejoining = tracking["rejoining"]
     millimetres = 1000 * rejoining["distance"]
     blocked = tracking["stalled"] > STALLED and status.limit is not None
@@ -69,6 +78,19 @@ def describe_block(tracking: Record, run: Record) -> str:
     distance, angle = tracking["misplaced"]
     distance = max(distance, tracking["rejoining"]["distance"])
     return f"the tool stays {1000 * distance:.1f} mm and {math.degrees(angle):.1f}° from its place"
+
+
+def describe_miss(t: Record) -> str | None:
+    """What a task in contact has felt for in vain."""
+    searching, task = t["contact"]["searching"], t["task"]
+    if t["contact"]["pressing"]["missing"]:
+        return f"there is no surface to press on within {1000 * DEEPEST:.0f} mm of the path"
+    if searching["step"] != Step.FAILED:
+        return None
+    short = f"{1000 * (task['remaining'] - searching['surface']):.0f} mm short of its end"
+    if searching["inside"]:
+        return f"the part went in, but stuck {short}"
+    return f"it was stopped {short}, and found no opening within {1000 * task['search']:g} mm"
 
 
 def _direction(vector: Array) -> str:

@@ -10,7 +10,7 @@ from hilctl.messages.commissioning import Commissioning
 from hilctl.messages.options import LiveOptions, RunOptions
 
 Mode = Literal["hold", "guide", "teleop", "run", "stream", "fault"]
-Outcome = Literal["running", "finished", "stopped", "replaced", "failed", "fault"]
+Outcome = Literal["running", "finished", "contact", "stopped", "replaced", "failed", "fault"]
 Reason = Literal["missed_grasp", "dropped", "blocked"]
 
 
@@ -122,10 +122,14 @@ class Segment(Struct, kw_only=True):
     table: Packed
     """The model's table."""
     retimed: Packed
-    """Rows at even steps of phase: the phase, its fastest rate, the pressing force, then the joints."""
+    """Rows at even steps of phase: the phase, its fastest rate, then the joints."""
     grips: list[GripEvent] = []
     stiffness: float = 1.0
     yield_force: float = 0.0
+    contact: Packed | None = None
+    """What the task does in contact, at each row of the table."""
+    offset: Six | None = None
+    """From the path to where the segment begins: a translation and a rotation vector."""
 
 
 class ControlRequest:
@@ -224,6 +228,8 @@ class Report(Struct):
     fault: str | None = None
     """Why it ended on a fault, or failed."""
     reason: Reason | None = None
+    contact: list[float] | None = None
+    """The tool's pose where it met `until_force`."""
 
 
 class GetOutcome(ControlRequest, Request[Report]):
@@ -246,6 +252,8 @@ class Checkpoint(Struct, kw_only=True):
     following: list[Following]
     idle: float
     """Seconds since it ended."""
+    displaced: Six | None = None
+    """How far contact had led the tool off the path."""
 
 
 class Snapshot(Struct):

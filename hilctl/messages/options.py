@@ -42,6 +42,7 @@ class RunOptions(LiveOptions, total=False):
     goal_velocity: Strike the goal with this velocity, along the base's axes.
     arrive_in: Reach the goal after this many seconds. It sets the speed.
     swing: The seconds that a strike's back-swing takes, and its follow-through too; 0.5 by default.
+    until_force: In a cell, end with the outcome `contact` as soon as the tool meets this force, in N.
     confirmed: The user's yes to a large change of the arm's configuration.
     """
 
@@ -51,4 +52,5 @@ class RunOptions(LiveOptions, total=False):
     goal_velocity: Any
     arrive_in: float | None
     swing: float | None
+    until_force: float | None
     confirmed: bool | None

@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from hilctl.messages import Motion, Packed, Request
 from hilctl.messages.control import ControlRequest
@@ -32,6 +32,8 @@ class OpenStream(Motion, ControlRequest, Request[None]):
     """Seconds after its last target at which the stream ends."""
     lease: float | None = 0.25
     """Seconds without any request, after which the client counts as dead even if its targets go on."""
+    impedance: list[float] = field(default_factory=list)
+    """As in `SetImpedance`."""
     interruptions: int | None = None
 
 
@@ -56,6 +58,12 @@ class SendTargets(Motion, StreamRequest, Request[Feedback]):
 
 class GetFeedback(StreamRequest, Request[Feedback]):
     id: int
+
+
+class SetImpedance(Motion, StreamRequest, Request[None]):
+    id: int
+    impedance: list[float]
+    """N/m along the tool's axes, and perhaps N·m/rad about them. Empty for none."""
 
 
 class KeepStream(StreamRequest, Request[None]):

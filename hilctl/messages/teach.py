@@ -266,8 +266,8 @@ class Learn(LibraryRequest, Request[Learned], kw_only=True):
     """The recorded bodies to tie it to; by default those that the takes name."""
     options: dict[str, Any] = field(default_factory=dict)
     """For the model's `fit`."""
-    skill: dict[str, float] = field(default_factory=dict)
-    """`stiffness`, `yield_force`, `press` and, as 0 or 1, `check_grasp`."""
+    skill: dict[str, Any] = field(default_factory=dict)
+    """What `Model.with_skill` takes. An `impedance` may also be "spread"."""
 
 
 class TakeState(Struct, kw_only=True):

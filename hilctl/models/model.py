@@ -147,7 +147,7 @@ class Model(TabulatedPath):
             duration,
             space=self.space,
             law=self.law,
-            skill=self.skill,
+            skill=self.skill.shifted(*(self.duration * np.arange(cycles)).tolist()),
             carried=carried,
             provenance=self.provenance,
         )

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 from scipy.interpolate import CubicHermiteSpline, PPoly
 
 from hilctl.errors import InputError
@@ -14,7 +15,7 @@ from hilctl.models.fitting.preparation import moving_between
 from hilctl.models.metric import coordinate_scale
 from hilctl.models.model import Model
 from hilctl.models.provenance import shared
-from hilctl.models.settings import LawParameters
+from hilctl.models.settings import LawParameters, Skill, SkillSpan
 from hilctl.trajectory import Array
 
 _SPEED = 0.25  # m/s at the peak of a move across a gap
@@ -72,7 +73,7 @@ def sequence(models: Sequence[Model], blend: float = 0.5) -> Model:
         begins[-1],
         space=first.space,
         law=LawParameters(first.law.gain, first.law.weight),
-        skill=first.skill,
+        skill=_settings(skills, kept, begins),
         carried=_carried(skills, kept, begins[::2], phases),
         provenance=shared([skill.provenance for skill in skills], "skills", first.joint_space),
     )
@@ -92,11 +93,12 @@ def _alike(models: Sequence[Model]) -> list[Model]:
             raise InputError(
                 f"skill {number} is a {skill!r} and the first a {skills[0]!r}; learn them in one space"
             )
-        if skill.skill != skills[0].skill:
-            raise InputError(
-                f"skill {number} has {skill.skill} and the first has {skills[0].skill}; a sequence has one "
-                "stiffness and pressing force, so give them the same or run them one by one"
-            )
+        for name in ("stiffness", "yield_force", "check_grasp"):
+            if (own := getattr(skill.skill, name)) != (first := getattr(skills[0].skill, name)):
+                raise InputError(
+                    f"skill {number} has {name}={own} and the first has {first}; a sequence has one {name}, "
+                    "so give them the same or run them one by one"
+                )
     if oriented := [skill for skill in skills if skill.has_orientation]:
         held = oriented[0].table[0, 3:7]
         for i, skill in enumerate(skills):
@@ -105,8 +107,24 @@ def _alike(models: Sequence[Model]) -> list[Model]:
     return skills
 
 
+def _settings(skills: list[Model], kept: list[_Piece], begins: Array) -> Skill:
+    """Each skill's contact settings hold from the middle of the join before it to that of the next."""
+    joins = [0.0, *((begins[1:-1:2] + begins[2:-1:2]) / 2).tolist(), float(begins[-1])]
+    parts = []
+    for skill, piece, begin, (first, last) in zip(skills, kept, begins[::2], pairwise(joins), strict=True):
+        delay = float(begin - piece.start)
+        for part in skill.skill.in_parts(skill.duration):
+            since = part.begin + delay if part.begin > 0 else first
+            until = part.end + delay if part.end < skill.duration else last
+            if part.skill.in_contact:
+                parts.append(SkillSpan(since, until, part.skill.shifted(delay)))
+    return replace(skills[0].skill.common(), parts=tuple(parts))
+
+
 def _core(skill: Model, cut: float) -> tuple[float, float]:
     """The phases between which the skill is kept as it is."""
+    if any(part.skill.press or part.skill.pull or part.skill.search for part in skill.skill.in_parts(0)):
+        return 0.0, skill.duration  # a join must not round off where it lands or goes in
     points = skill.table[:, : skill.size] * coordinate_scale(skill.space, skill.size)
     start, end = moving_between(skill.phases, points, _IDLE)
     cut = min(cut, (end - start) / 3)

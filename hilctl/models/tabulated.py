@@ -1,7 +1,6 @@
 """What every model is: a table of its path, and the settings of the law that follows it."""
 
 import copy
-import math
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Self
@@ -117,13 +116,11 @@ class TabulatedPath:
             pivot[3:] = pivot[3:] / length if length > 0.1 else rows[0, 3:7]
         return pivot
 
-    def with_skill(self, skill: Skill | None = None, **changes: float) -> Self:
-        """A copy with another `stiffness`, `yield_force`, `press` or `check_grasp`."""
+    def with_skill(self, skill: Skill | None = None, **changes: Any) -> Self:
+        """A copy with other settings, such as `press` or `impedance`. `docs/contact.md` describes them."""
         for name in changes:
             checks.choice("the skill's setting", name, Skill.__struct_fields__)
-        settings = msgspec.structs.asdict(skill or self.skill) | changes
-        numbers: dict[str, Any] = {k: checks.number(k, v, -math.inf, math.inf) for k, v in settings.items()}
-        return self._changed(skill=Skill(**numbers | {"check_grasp": bool(settings["check_grasp"])}))
+        return self._changed(skill=Skill(**msgspec.structs.asdict(skill or self.skill) | changes))
 
     def with_orientation(self, quat_xyzw: ArrayLike) -> Self:
         """A copy that keeps this one orientation, in its own frame, all the way."""

@@ -37,7 +37,7 @@ class MovePlanner:
                 part = step.repeated(1) if step.periodic else step
             else:
                 part = self._in_space(self._move(step, None if parts else last_target), spaces == {True})
-                part = part.with_skill(skills[0].skill) if skills else part
+                part = part.with_skill(skills[0].skill.common()) if skills else part
             parts.append(part)
             end = part.table[-1, : part.size]
             if part.joint_space:

@@ -13,12 +13,13 @@ from hilctl.arms.chain import tool_poses
 from hilctl.arms.identification import other_arm
 from hilctl.arms.tables import stand_in
 from hilctl.config import CellConfig
+from hilctl.control.compliance.asking import check_until_force
 from hilctl.control.limits.bounds import OVERHANG
 from hilctl.control.sources.path import take_over
 from hilctl.control.tracking import JOINTS, PHASE, RATE
-from hilctl.errors import InputError, PreflightError, RefusedError
+from hilctl.errors import PreflightError, RefusedError
 from hilctl.link import Progress
-from hilctl.messages import Packed
+from hilctl.messages import Packed, Six
 from hilctl.messages.control import GripEvent, Segment, Snapshot, Status
 from hilctl.messages.moves import Move
 from hilctl.messages.options import RunOptions
@@ -33,9 +34,10 @@ from hilctl.trajectory import Array
 from . import gripper, places, tool_shape
 from .approach import ApproachPlanner, blocked_approach, objection
 from .blending import blends
+from .contact import Contact, lay_out, lead_in
 from .detour import is_free
 from .moves import MovePlanner
-from .surfaces import in_contact, lift_out_of
+from .surfaces import lift_out_of
 from .timing import FASTEST, fastest_rates
 
 STEP = 0.02  # s of phase between the samples that are checked
@@ -50,6 +52,7 @@ class Task(NamedTuple):
     Attributes:
         load_radius: Of the ball about the tool point that stands for what the gripper holds, m.
         pace: The share of its usual speed at which the arm approaches the start.
+        displaced: How far contact had led the run that this one resumes off its path.
     """
 
     model: Model
@@ -58,6 +61,8 @@ class Task(NamedTuple):
     load_radius: float = 0.0
     pace: float = 1.0
     notes: tuple[str, ...] = ()
+    contact: Contact | None = None
+    displaced: Six | None = None
 
 
 @dataclass
@@ -93,6 +98,10 @@ class Planner:
         model, lift = self._along_the_table(model, frame, R_base_frame) if taught else (model, 0.0)
         if lift > 0.0005:
             notes.append(f"the take lies up to {1000 * lift:.0f} mm in the table, so it runs along the table")
+        if model.skill.stiffness != 1 and not self.arm.compliant:
+            notes.append(
+                f"the {self.arm.name} has no joint springs for `stiffness` to scale; give an impedance"
+            )
         grips = grip_events(model.phases, model.carried)
         if now.status.gripper is None and grips:
             grips = []
@@ -103,6 +112,9 @@ class Planner:
             shapes, obstacles = tool_shape.cylinders(self.arm, load_radius), run.state[0]["obstacles"]
             obstacles["cylinders"], obstacles["cylinder"][: len(shapes)] = len(shapes), shapes
         task = Task(model, run, grips, load_radius, min(options.get("speed") or 1.0, 1.0), tuple(notes))
+        task = task._replace(contact=lay_out(model, grips, self.arm, self.config.limits))
+        if (until := options.get("until_force")) is not None:
+            check_until_force(self.arm, self.config.limits, until)
         if options.get("nearest"):
             unfinished = same_skill and now.last_run and now.last_run.outcome != "finished"
             phase = self._nearest(task, now, now.status.phase if unfinished else 0.0)
@@ -118,18 +130,25 @@ class Planner:
         model, q, (phases, path) = task.model, np.array(now.q), self._samples(task)
         ready = gripper.ready(model, task.grips, float(phases[0]), now)
         stays = self._heed_obstacles(task, phases)
+        offset, resistance = None, 0.0
         if model.joint_space:
             route = self._approaches.to_joints(q, phases, path)
         else:
-            shown = self._shown_joints(model, phases, path)
-            route = self._approaches.to_poses(q, phases, path, shown, progress)
-        if places.begins_at_a_grip(task.grips, phases, tool_poses(self.arm, route.joints)):
+            if task.contact:
+                share = _in_table(model, phases[:1])[0] / model.duration
+                offset, resistance = task.contact.beginning(share, path[0, 3:], task.displaced)
+            led = lead_in(offset, phases, path, self._shown_joints(model, phases, path))
+            route = self._approaches.to_poses(q, *led, progress)
+        if offset is None and places.begins_at_a_grip(task.grips, phases, tool_poses(self.arm, route.joints)):
             route = self._approaches.along_tool_axis(q, route)
         if stays:
-            self._trace(model, route.joints[0], *stays)
+            self._trace(model, route.joints[-len(phases)], *stays)
         route.need(confirmed)
         plan = Plan() if route.approach is None else self._approach(route.approach, task.pace)
-        self._add_motion(plan, task, phases, route.joints)
+        for segment in plan.segments:
+            segment.yield_force = resistance
+        self._add_motion(plan, task, phases, route.joints[-len(phases) :])
+        plan.segments[-1].offset = offset
         # The fingers get ready on the way, and the motion waits for them.
         plan.ready = ready and replace(ready, end=math.inf if route.approach else float(phases[0]))
         return plan
@@ -187,7 +206,7 @@ class Planner:
         way = way[np.linalg.norm(way - q, axis=1).argmin() :]
         if not (trace := self._tracer.joints(way)).complete:
             raise blocked_approach(tool_poses(self.arm, way[len(trace.joints)])[:3], trace.limit)
-        return pack(self._retimed(task.model, phases, joints))
+        return pack(self._retimed(task.model, phases, joints, task.contact))
 
     def tool_path(self, task: Task) -> Array:
         """Rows of phase and the tool's pose."""
@@ -317,40 +336,30 @@ class Planner:
 
     def _add_motion(self, plan: Plan, task: Task, phases: Array, joints: Array) -> Array:
         model, run, skill = task.model, task.run, task.model.skill
-        if skill.press + skill.yield_force >= self.config.limits.force:
-            raise InputError(
-                f"the skill presses with {skill.press:g} N and yields beyond {skill.yield_force:g} N, "
-                f"but limits.force is {self.config.limits.force:g} N"
-            )
-        if skill.press and not self.arm.senses_force:
-            raise RefusedError(f"the skill presses, and the {self.arm.name} has no force sensor to press by")
-        if skill.press and model.joint_space:
-            raise InputError(
-                "a skill can press only if its model is of the tool's pose, and this one is of joints"
-            )
-        speed, retimed = float(run.state["speed"].item()), self._retimed(model, phases, joints)
+        speed, retimed = float(run.state["speed"].item()), self._retimed(model, phases, joints, task.contact)
         segment = _segment("motion", run, retimed)
         segment.stiffness, segment.yield_force, segment.grips = skill.stiffness, skill.yield_force, task.grips
+        segment.contact = task.contact and pack(task.contact.rows)
         plan.segments.append(segment)
         plan.notes += task.notes
         seconds, asked = _seconds(retimed, speed), float(np.ptp(retimed[:, PHASE])) / speed
         if seconds > 1.02 * asked:
-            plan.notes.append(f"slowed to keep the limits: {seconds:.1f} s instead of {asked:.1f} s")
+            why = "keep the limits and to feel its way" if task.contact else "keep the limits"
+            plan.notes.append(f"slowed to {why}: {seconds:.1f} s instead of {asked:.1f} s")
         if model.periodic:
             seconds *= (float(run.state["stop"].item()) - run.phase) / model.duration
         plan.duration = plan.approach + seconds if math.isfinite(seconds) else None
         return retimed
 
-    def _retimed(self, model: Model, phases: Array, joints: Array) -> Array:
+    def _retimed(self, model: Model, phases: Array, joints: Array, contact: Contact | None = None) -> Array:
         step = float(phases[1] - phases[0])
         positions = tool_poses(self.arm, joints)[:, :3]
         rates = fastest_rates(
             self._tracer.box, joints, positions, step, not model.joint_space, not model.periodic
         )
-        press = np.zeros(len(phases))
-        if model.skill.press and not model.joint_space:
-            press = model.skill.press * in_contact(model.path, _in_table(model, phases))
-        retimed = np.column_stack([phases, rates, press, joints])
+        if contact:
+            rates = np.minimum(rates, np.interp(_in_table(model, phases), model.phases, contact.fastest))
+        retimed = np.column_stack([phases, rates, joints])
         return _one_cycle(retimed, model.duration) if model.periodic else retimed
 
 

@@ -10,6 +10,7 @@ from hilctl import models
 from hilctl.errors import InputError
 from hilctl.link import Progress
 from hilctl.messages.teach import Learn, Learned, Part
+from hilctl.models.fitting.spread import impedance_from_spread
 from hilctl.models.fitting.tying import poses_met
 from hilctl.models.grips import LEAST_CHANGE
 from hilctl.trajectory import Trajectory, body_channel
@@ -45,7 +46,10 @@ def learn(library: Library, request: Learn, progress: Progress) -> Learned:
         notes += [f"{ref}: {remark}" for remark in remarks] if len(refs) > 1 else remarks
 
     progress(f"fitting a {request.model} model")
-    model = models.fit(request.model, demos, **request.options).with_skill(None, **request.skill)
+    model, skill = models.fit(request.model, demos, **request.options), request.skill
+    if skill.get("impedance") == "spread":
+        skill = skill | {"impedance": impedance_from_spread(model, demos)}
+    model = model.with_skill(None, **skill)
     if model.joint_space and model.arm is None:
         notes.append("the demonstration does not name its arm; run this only on the arm model that made it")
     if "gripper" not in model.carried and any(map(_grips, demos)):

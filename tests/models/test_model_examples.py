@@ -54,6 +54,30 @@ def test_wiping(example):
     assert [last[:, 1].min(), last[:, 1].max()] == pytest.approx([0.12, 0.18], abs=0.005)
 
 
+def test_spring(example):
+    assert example("spring")["measured"] == pytest.approx([300, 1500], rel=0.15)
+
+
+def test_pressing(example):
+    names = example("pressing")
+    assert names["outcome"] == "finished" and names["error"] < 1.5
+
+
+def test_guarded_move(example):
+    names = example("guarded_move")
+    assert names["outcome"] == "contact" and abs(names["miss"]) < 0.0005
+
+
+def test_insertion(example):
+    names = example("insertion")
+    assert names["outcome"] == "finished" and names["tip"][-1] == pytest.approx([0, 0, -20], abs=1)
+
+
+def test_door(example):
+    names = example("door")
+    assert names["outcome"] == "finished" and names["opened"] == pytest.approx(45, abs=0.3)
+
+
 def test_a_conditioned_promp_takes_over(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples/promp")
     names = runpy.run_path(str(ROOT / "examples/promp/swap.py"))

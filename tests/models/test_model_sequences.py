@@ -61,7 +61,7 @@ def test_unlike_skills_are_refused():
     skill = PMDS.fit(line())
     for others, words in (
         ([joint_move([[0], [1]], 1)], "one space"),
-        ([skill.with_skill(press=5)], "pressing"),
+        ([skill.with_skill(yield_force=5)], "one yield_force"),
     ):
         with pytest.raises(HilctlError, match=words):
             sequence([skill, *others])

@@ -1,45 +1,65 @@
-"""Pressing on a surface with a set force, along the tool's z axis."""
+"""Pressing on a surface with a set force: finding it, keeping the force, and following its slope."""
 
-from hilctl.geometry.lie import add, clip, dot, quaternion_at, rotate, scale, store, vector_at
+from hilctl.control.compliance.offset import ALONG, across, comply, explain, with_slope
+from hilctl.geometry.lie import add, clip, dot, norm, scale, store, vector_at
 from hilctl.runtime.compiled import Record, kernel, layout
 
-DEEPEST = 0.02  # m that the surface may lie off the demonstrated path
+DEEPEST = 0.025  # m that the surface may lie off the demonstrated path, and the tool sink into it
 TABLE_GIVE = 0.005  # m that the reference may sink into the table, which a real contact needs
-FRICTION = 0.6  # of the pressing force, which drags on the tool and is no hand
+FRICTION = 0.6  # of the pressing force, which drags on the tool along its stroke and is no hand
 SLEW = 60.0  # N/s
-SPRING_DAMPING = 400.0  # N·s/m of the force loop, on a torque-controlled arm
-SERVO_DAMPING = 3000.0  # and on a position servo, which a stiff contact would otherwise set bouncing
-SEARCH_SPEED = 0.008  # m/s until the surface is felt,
-TOUCH = 1.5  # with this many N
-RELEASE_RATE = 5.0  # 1/s
+TOUCH = 3.0  # N at which the surface counts as found
+LOST_AFTER = 0.25  # s with under a third of that
+FIRM = 0.8  # of its force, at which a stroke may begin
 
 PRESSING = layout(
-    force=float,
-    axis=3,  # zero unless pressing
-    depth=float,  # of the reference beyond the path
-    speed=float,
-    normal=3,
+    force=float,  # what it presses with now; 0 until the surface is felt
+    found=bool,
+    firm=bool,
+    unfelt=float,  # seconds
+    borne=float,  # N of the surface's force that are no hand
+    stroke=3,  # the direction of the last motion along the surface
+    missing=bool,  # there is no surface
 )
 
 
 @kernel
-def press(pressing: Record, estimate: Record, wanted: float, dt: float) -> None:
-    """Set `depth` and `speed` so that the force on the surface comes to `wanted`.
+def press(pressing: Record, offset: Record, t: Record) -> None:
+    """Add the offset's speed along the task's axis, which points into the surface."""
+    task, estimate, p, dt = t.task, t.estimate, t.parameters, t.dt
+    normal, velocity = vector_at(task.axis, 0), vector_at(offset.path_velocity, 0)
+    felt, depth = -dot(vector_at(estimate.external, 0), normal), dot(vector_at(offset.measured, 0), normal)
+    touch, along = min(TOUCH, 0.6 * task.press), across(velocity, normal)
+    pressing.unfelt = pressing.unfelt + dt if felt < touch / 3 else 0.0
+    if task.press == 0 or pressing.unfelt > LOST_AFTER:
+        pressing.found = pressing.firm = False
+    elif felt > touch and not pressing.found:
+        pressing.found, pressing.force = True, touch
+        store(offset.slope, 0, (0.0, 0.0, 0.0))
+    pressing.force += clip(task.press * pressing.found - pressing.force, -SLEW * dt, SLEW * dt)
+    pressing.firm |= pressing.found and felt > FIRM * task.press
 
-    That force is the task's own, so it is taken out of the external one. Any more may be a hand.
-    """
-    pressing.force += clip(wanted - pressing.force, -SLEW * dt, SLEW * dt)
-    normal = rotate(quaternion_at(estimate.chain.tool, 3), (0.0, 0.0, 1.0))
-    store(pressing.normal, 0, normal)
-    if pressing.force > 0:
-        felt = -dot(vector_at(estimate.external, 0), normal)
-        own = scale(normal, clip(felt, 0.0, pressing.force))
-        store(estimate.external, 0, add(vector_at(estimate.external, 0), own))
-        speed = (pressing.force - felt) / (SPRING_DAMPING if estimate.compliant else SERVO_DAMPING)
-        speed = max(speed, SEARCH_SPEED) if abs(felt) < TOUCH < pressing.force else speed
-        store(pressing.axis, 0, normal)
-    else:
-        speed = -RELEASE_RATE * pressing.depth
-        store(pressing.axis, 0, (0.0, 0.0, 0.0))
-    depth = clip(pressing.depth + speed * dt, -DEEPEST, DEEPEST)
-    pressing.speed, pressing.depth = (depth - pressing.depth) / dt, depth
+    speed = 0.0
+    if pressing.found:
+        relief = comply(offset, ALONG, p, scale(normal, pressing.force - felt), 0.0, dt)
+        if task.on_surface:
+            speed = dot(with_slope(offset, relief, norm(along), dt), normal)
+        else:  # the surface is higher than it was shown, and the path is still on its way down
+            speed = dot(relief, normal) - dot(velocity, normal)
+    elif task.on_surface and not (task.paused or t.yielding.level > 0):
+        speed = p.feeling_speed
+    speed = clip(speed, -20 * max(DEEPEST + depth, 0.0), 20 * max(DEEPEST + 0.001 - depth, 0.0))
+    store(offset.wanted, 0, add(across(vector_at(offset.wanted, 0), normal), scale(normal, speed)))
+    if task.on_surface and not pressing.firm:
+        offset.pace, offset.busy = 0.0, True
+        pressing.missing = max(depth, dot(vector_at(offset.position, 0), normal) - 0.01) > DEEPEST
+
+    # The force stays on the tool until the path has lifted it.
+    pressing.borne = max(pressing.force, min(pressing.borne, felt + TOUCH), task.press * pressing.found)
+    pressing.borne *= felt > TOUCH / 3 or pressing.found
+    if norm(along) > 0.002:
+        store(pressing.stroke, 0, scale(along, 1 / norm(along)))
+    stroke, most = vector_at(pressing.stroke, 0), FRICTION * pressing.borne
+    drag = clip(dot(vector_at(estimate.external, 0), stroke), -most, most)
+    explain(estimate, 0, add(scale(normal, -clip(felt, 0.0, pressing.borne)), scale(stroke, drag)))
+    offset.felt |= pressing.borne > 0

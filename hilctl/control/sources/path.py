@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from hilctl.arms.arm import Arm
+from hilctl.control.compliance.asking import COLUMNS, ask_for_contact, check_until_force
 from hilctl.control.following import FollowedBody, with_option
 from hilctl.control.gripping import GripSequence
 from hilctl.control.tracking import JOINTS, SWAP_TIME, TRACKING, track
-from hilctl.control.waiting import describe_block, describe_force, describe_stall
+from hilctl.control.waiting import describe_block, describe_force, describe_miss, describe_stall
 from hilctl.errors import InputError, RefusedError
 from hilctl.messages import Packed, Request
 from hilctl.messages.arm import ArmState, Setpoint
@@ -41,6 +42,13 @@ class PathFollowing(Source):
         if not request.segments:
             raise InputError("a move needs at least one segment")
         self.id, self.request, self._options = request.run, request, request.options
+        self._until = request.options.get("until_force") or 0.0
+        if self._until:
+            check_until_force(self.arm, self.config.limits, self._until)
+        self._met, self._busy = (
+            self.law.box["contact"]["guarding"]["met"],
+            self.law.box["contact"]["offset"]["busy"],
+        )
         self._ahead = [_Segment(segment, self.arm) for segment in request.segments]
         self.motion = self._ahead[-1]
         motion = self.motion.state
@@ -115,6 +123,11 @@ class PathFollowing(Source):
             tracking["lost"], self._lost = bool(lost), lost
         due = track(self.law.box, self._box, segment.run.state, segment.run.table, segment.retimed)
         self._last_step = now
+        if segment.contact is not None and ask_for_contact(self.law.box, segment.run.state, segment.contact):
+            due = True
+        if self._until and self._met[0]:
+            self.ended = Report("contact", contact=self.law.record["contact"]["guarding"]["place"].tolist())
+            return
         # The rest is skipped in most ticks: reading a record from Python costs more than the kernel does.
         if due or grips.needs_a_look(state):
             self.ended = grips.update(state, now, self.law.touched) or self._blocked()
@@ -165,6 +178,7 @@ class PathFollowing(Source):
             approaching=approaching,
             next_grip=float(self.motion.state["phase"]) if approaching else self._grips.unmade,
             following=[body.following() for body in self._bodies],
+            displaced=tuple(self._tracking["offset"].tolist()) if self._tracking["displaced"] else None,
             idle=now - self._last_step if self.ended and self._last_step else 0.0,
         )
 
@@ -172,6 +186,12 @@ class PathFollowing(Source):
         self._segment = segment = self._ahead.pop(0)
         self.law.release()
         self.law.drive(segment.stiffness, segment.yield_force, self.request.load_radius)
+        self.law.task["until_force"] = self._until
+        if segment.offset:
+            self.law.displace(segment.offset)
+        if segment.contact is not None:  # the run's target is not placed yet
+            segment.state["target"][:7] = self.law.tool
+            ask_for_contact(self.law.box, segment.run.state, segment.contact)
         active = self._tracking["rejoining"]["active"]
         self._box[:] = boxed(TRACKING, swap_time=0.0 if blend else SWAP_TIME, stiffness=segment.stiffness)
         self._tracking["lost"], rejoining = bool(self._lost), self._tracking["rejoining"]
@@ -181,8 +201,10 @@ class PathFollowing(Source):
     def _arrived(self) -> bool:
         """Whether the present segment is over: the model says so, or a limit has stopped it at its end."""
         state, tracking = self._segment.state, self._tracking
-        if self._lost or not (
-            self._grips.done and self.law.keeps_up and tracking["frame_lag"] < RESTING_ERROR
+        if (
+            self._lost
+            or self._busy[0]
+            or not (self._grips.done and self.law.keeps_up and tracking["frame_lag"] < RESTING_ERROR)
         ):
             return False
         if state["done"]:
@@ -196,7 +218,9 @@ class PathFollowing(Source):
 
     def _blocked(self) -> Report | None:
         tracking, record = self._tracking, self.law.record
-        if tracking["blocked"] > BLOCKED_TIME:
+        if miss := describe_miss(record):
+            why = miss
+        elif tracking["blocked"] > BLOCKED_TIME:
             why = describe_block(tracking, self._segment.state)
         elif tracking["waited"] > LONGEST_WAIT:
             why = f"it could not pass {describe_force(record) or 'something that touches the arm'}"
@@ -220,7 +244,12 @@ class _Segment:
             Run.restore(packed.state, unpack(packed.table)),
             _retimed(packed.retimed, arm),
         )
-        self.state = self.run.state[0]
+        self.state, self.offset = self.run.state[0], packed.offset
+        self.contact = None if packed.contact is None else unpack(packed.contact)
+        if self.contact is not None and (
+            self.contact.shape != (len(self.run.table), COLUMNS) or self.state["joint_space"]
+        ):
+            raise InputError(f"a contact table of shape {self.contact.shape} does not fit this model")
 
     def take_obstacles(self, other: "_Segment") -> None:
         for field in ("count", "centre", "velocity", "radius"):
@@ -236,6 +265,7 @@ def take_over(run: Run, phase: float, offset: list[float], here: Array) -> None:
 def warm_up(context: Context) -> None:
     """Compile the step now, so that it does not compile in a tick."""
     track(context.law.box.copy(), boxed(TRACKING), boxed(RUN), np.zeros((2, 2)), np.zeros((2, 2)))
+    ask_for_contact(context.law.box.copy(), boxed(RUN), np.zeros((2, COLUMNS)))
 
 
 def _retimed(packed: Packed, arm: Arm) -> Array:

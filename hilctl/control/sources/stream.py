@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hilctl.arms.arm import MAX_JOINTS
+from hilctl.control.compliance.asking import check_impedance
 from hilctl.control.limits.bounds import name_of
 from hilctl.control.streaming.curve import CURVE, MOST_TARGETS, TIME, WIDTH, X, append, schedule
 from hilctl.control.streaming.tracker import TRACKER, admit, begin, follow_curve
@@ -21,9 +22,11 @@ from hilctl.messages.streaming import (
     Kind,
     OpenStream,
     SendTargets,
+    SetImpedance,
     StreamRequest,
 )
 from hilctl.messages.trackers import Poses
+from hilctl.models.settings import impedance_keys
 from hilctl.runtime.compiled import boxed
 from hilctl.trajectory import Array
 
@@ -35,6 +38,7 @@ NEAR, NEAR_TURN, NEAR_JOINT = 0.1, 0.5, 0.3  # m, rad and rad from the arm, for 
 LONGEST_TIMEOUT = FARTHEST_AHEAD = 600.0  # s
 FINISHING = 5.0  # s that the arm may take to reach the last target
 ARRIVED = 0.001  # m
+_NOT_FOR_JOINTS = "an impedance needs pose or twist targets, and this stream is of joints"
 
 
 class Streaming(Source):
@@ -58,6 +62,7 @@ class Streaming(Source):
         self._kind: Kind | None = None
         self._latest, self._heard, self._due = -math.inf, 0.0, math.inf
         self._finishing = self._steered = False
+        self._impedance = self._checked(request.impedance)
 
     def start(self, previous: Source, now: float) -> None:
         super().start(previous, now)
@@ -74,12 +79,18 @@ class Streaming(Source):
         if isinstance(request, FinishStream):
             self._finishing, self._due = True, max(self._due, now) if self._kind else now
             self._kind = self._kind if self._kind != "twist" or self._curve["timed"] else None
+        elif isinstance(request, SetImpedance):
+            self._impedance = self._checked(request.impedance)
+            self.law.task["impedance"] = self._impedance if self._kind else 0.0
         elif isinstance(request, SendTargets):
             return self._feedback(dropped=not self._take(request, now))
         return self._feedback(dropped=False) if isinstance(request, GetFeedback) else None
 
     def step(self, state: ArmState, now: float) -> None:
         if self._operator and (self._operator.engaged or self._steered):
+            if self._kind:  # the operator steers from where the tool is
+                self.law.task["impedance"] = 0.0
+                self.law.displace(None)
             self._operator.step(state, now)
             self._kind, self._steered = None, self._steered or self._operator.engaged
         grips = self._kind and follow_curve(self.law.box, self._tracker, self._curve, self._knots, now)
@@ -111,6 +122,8 @@ class Streaming(Source):
             raise RefusedError("this stream has been told that no more targets will come")
         if self._kind not in (None, request.kind):
             raise InputError(f"this stream is of {self._kind} targets; open another for {request.kind}")
+        if request.kind == "joints" and any(self._impedance):
+            raise InputError(_NOT_FOR_JOINTS)
         chunk, timed = self._chunk(request, now), request.after is not None
         if self._kind is None:
             self._tracker["kind"], self._curve["size"] = KINDS.index(request.kind), chunk.shape[1] - X
@@ -135,6 +148,8 @@ class Streaming(Source):
         if self._kind is None:
             self._check_near(request.kind, chunk[int(chunk[:-1, TIME].searchsorted(now)), X:])
             self.law.drive()
+            self.law.displace(None)
+            self.law.task["impedance"] = self._impedance
         if not timed:
             append(self._curve, self._knots, chunk[0], now)
             self._record["width"] = self._record["width"] if request.gripper is None else chunk[0, WIDTH]
@@ -142,6 +157,14 @@ class Streaming(Source):
             raise InputError(f"over {MOST_TARGETS:,} targets are waiting; send them when they are nearer")
         self._kind, self._latest, self._due, self._steered = request.kind, request.stamp, end, False
         return True
+
+    def _checked(self, impedance: list[float]) -> tuple[float, ...]:
+        if not impedance:
+            return (0.0,) * 6
+        if self._kind == "joints":
+            raise InputError(_NOT_FOR_JOINTS)
+        check_impedance(self.arm, stiffness := impedance_keys(impedance)[0][1:])
+        return stiffness
 
     def _chunk(self, request: SendTargets, now: float) -> Array:
         """The targets as knots, with the arm's delay taken off their times."""

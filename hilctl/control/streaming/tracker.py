@@ -96,7 +96,7 @@ def follow_curve(box: Boxed, tracker_box: Boxed, curve_box: Boxed, knots: Array,
     elif tracker.kind == JOINTS:
         _toward_joints(tracker, reference, t.task)
     else:
-        _toward_pose(tracker, reference, t.task)
+        _toward_pose(tracker, reference, t.task, t.contact)
     for i in range(reference.chain.joints):
         reference.wanted[i] *= t.speed_scale
     away = math.hypot(norm(vector_at(t.task.error, 0)), LEVER * norm(vector_at(t.task.error, 3)))
@@ -110,8 +110,9 @@ def follow_curve(box: Boxed, tracker_box: Boxed, curve_box: Boxed, knots: Array,
 
 
 @kernel
-def _toward_pose(tracker: Record, reference: Record, task: Record) -> None:
-    y, tool, braking = tracker.smooth, reference.chain.tool, reference.limits.tool_acceleration / 2
+def _toward_pose(tracker: Record, reference: Record, task: Record, contact: Record) -> None:
+    tool = contact.here if contact.active else reference.chain.tool
+    y, braking = tracker.smooth, reference.limits.tool_acceleration / 2
     orientation = normalised(quaternion_at(y[0], 3))
     spin = scale(compose(quaternion_at(y[1], 3), inverse(orientation))[:3], 2.0)
     shift = subtract(vector_at(y[0], 0), vector_at(tool, 0))

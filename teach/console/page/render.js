@@ -120,7 +120,7 @@ function renderCards({ status, trouble, recovering, question, error, notice, end
   write("question-text", sentence(question?.text ?? ""));
   show("ended", ended && ended.outcome !== "finished" && status.mode === "hold" && !busy && (ended.failure || step === "run"));
   $("ended").classList.toggle("bad", Boolean(ended?.failure));
-  write("ended-text", ended?.failure ? `${ended.name} failed: ${reworded(ended.failure)}` : `${ended?.name} was stopped before its end.`);
+  write("ended-text", ended?.failure ? `${ended.name} failed: ${reworded(ended.failure)}` : `${ended?.name} ${ended?.outcome === "contact" ? "made contact" : "was stopped"} before its end.`);
   show("waiting", status.waiting_for);
   write("waiting-text", `Waiting: ${status.waiting_for}`);
   show("error", error);

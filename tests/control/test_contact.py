@@ -1,0 +1,256 @@
+"""Impedance, pressing, guarded moves, insertion and mechanisms, as in `benchmarks/in_contact.py`."""
+
+import numpy as np
+import pytest
+import tasks
+from motions_on_arm import begin, watch
+from scipy.spatial.transform import Rotation
+
+import hilctl
+from hilctl.drivers.sim import simulate
+from hilctl.errors import InputError, RefusedError
+from hilctl.models import model_from_bytes, sequence
+
+
+@pytest.fixture(params=list(tasks.CELLS))
+def cell(request):
+    with tasks.cell_for(request.param, "typical", 1) as cell:
+        yield cell
+
+
+@pytest.fixture
+def ur():
+    with tasks.cell_for("ur5e", "typical", 1) as cell:
+        yield cell
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(1)
+
+
+def line(cell, offset=(0, 0.05, 0), seconds=1.0, start=(0, 0, 0)):
+    return hilctl.PMDS.fit(tasks.through(cell.pose(), [start, np.add(start, offset)], [0, seconds]))
+
+
+def stops_for_a_hand(cell, most):
+    """Hold the tool for a while. The run must get no further, and press with no more than that."""
+    cell.hand.hold()
+    cell.sleep(1.5)
+    phase = cell.status().phase
+    cell.sleep(0.7)
+    assert cell.status().phase - phase < 0.1 and cell.hand.peak_force < most
+    cell.hand.release()
+
+
+@pytest.mark.parametrize("asked", [100, 2000])
+def test_the_hand_feels_the_stiffness_that_was_asked(cell, random, asked):
+    figures = tasks.stiffness(cell, random, asked)
+    assert figures["error"] < 15 and figures["back"] < 1.5
+
+
+def test_a_spring_comes_to_rest_on_a_rigid_wall(cell, random):
+    figures = tasks.rigid_wall(cell, random, 1000)
+    assert figures["outcome"] == "finished" and figures["ripple"] < 2 and figures["error"] < 15
+
+
+def test_a_soft_arm_keeps_its_path_while_nothing_touches_it_and_stops_for_a_hand(cell):
+    model = line(cell, (0, 0.25, 0.05), 5).with_skill(impedance=(100, 1000, 1000))
+    run = begin(cell, model)
+    log = watch(cell, lambda status: status.phase > 2.5)
+    assert max(np.linalg.norm(np.subtract(s.position, s.target[:3])[[0, 2]]) for s in log) < 0.003
+    cell.hand.hold(3)
+    assert cell.hand.peak_force < 45 and run.outcome() == "running"
+    assert run.wait(10) == "finished"
+    assert cell.pose()[:3] == pytest.approx(model.path.position[-1], abs=0.002)
+
+
+def test_the_impedance_changes_along_a_skill_and_between_skills(ur):
+    first = line(ur, (0, 0, 0.02), 2).with_skill(impedance={0.6: (2000,) * 3, 1.0: (250,) * 3})
+    second = line(ur, (0, 0, 0.02), 2, (0, 0, 0.02)).with_skill(impedance=(700,) * 3)
+    both = model_from_bytes(sequence([first, second, line(ur, (0, 0, 0.02), 2, (0, 0, 0.04))]).to_bytes())
+    x = ur.pose()[0]
+    ur.run(both)
+    ur.sleep(0.05)
+    ur.hand.press([8, 0, 0])
+    for phase, stiffness in [(0.2, 2000), (1.1, 250), (2.4, 700), (4.2, np.inf)]:
+        watch(ur, lambda status, phase=phase: status.phase > phase)
+        ur.adjust(speed=0)
+        ur.sleep(2)
+        assert ur.pose()[0] - x == pytest.approx(8 / stiffness, rel=0.15, abs=0.0003)
+        ur.adjust(speed=1)
+
+
+def test_a_turn_has_its_own_stiffness(ur):
+    tasks.paused(ur, (2000, 2000, 2000, 10, 10, 10))
+    turned = Rotation.from_rotvec([0, 0, 0.2]) * Rotation.from_quat(ur.pose()[3:])
+    ur.hand.move_to([*ur.pose()[:3], *turned.as_quat()], 1.0)
+    ur.sleep(2)
+    moment = ur.link.arm_host.driver.plant.box[0]["external"]["wrench"][5]
+    assert abs(moment) == pytest.approx(0.2 / (1 / 10 + 1 / 80), rel=0.15)  # the hand is a spring too
+
+
+def test_several_takes_make_it_soft_where_they_differ(ur):
+    for wide in (-0.02, 0.0, 0.02):
+        ur.import_demo(tasks.through(ur.pose(), [[0, 0, wide], [0, 0.1, 0], [0, 0.2, 0]], [0, 1, 2]), "reach")
+    ur.learn("reach@1", "reach@2", "reach@3", impedance="spread")
+    keys = np.array(ur.model("reach").skill.impedance)
+    assert keys[0, 3] == pytest.approx(200, rel=0.1) and keys[-1, 3] == 2000 and keys[:, 1:3].min() > 1000
+    with pytest.raises(InputError, match="two or more"):
+        ur.learn("reach", impedance="spread")
+
+
+@pytest.mark.parametrize(
+    ("surface", "press", "off"),
+    [("flat", 10, 0.02), ("tilted", "recorded", -0.02), ("curved", "recorded", 0.02)],
+)
+def test_a_wipe_keeps_its_force_on_a_surface_that_has_moved(cell, random, surface, press, off):
+    figures = tasks.wipe(cell, random, surface, press, off, length=0.15)
+    assert figures["outcome"] == "finished"
+    assert figures["rms"] < 1.5 and figures["least"] > 1 and figures["landing"] < 30
+
+
+def test_a_wipe_with_no_surface_fails(cell, random):
+    take = tasks.stroke(cell, random, None, length=0.05)[0]
+    with pytest.raises(hilctl.SkillError, match="no surface") as failure:
+        cell.run(hilctl.PMDS.fit(take).with_skill(press=10)).wait()
+    assert failure.value.reason == "blocked"
+
+
+def test_a_wipe_stops_for_a_hand_and_lands_again_when_it_is_resumed(cell, random):
+    take = tasks.stroke(cell, random, "flat", 0.015, length=0.15)[0]
+    begin(cell, hilctl.PMDS.fit(take).with_skill(press=10), 2.0)
+    stops_for_a_hand(cell, 35)
+    cell.stop()
+    outcome, rows = tasks.watch(
+        cell, cell.resume(), lambda status: [status.phase, cell.scene["surface"].force]
+    )
+    assert outcome == "finished"
+    assert rows[(rows[:, 1] > 3) & (rows[:, 1] < 4), 2] == pytest.approx(10.5, abs=2.5)
+
+
+def test_a_guarded_move_says_where_it_met_the_wall(cell, random):
+    figures = tasks.touch(cell, random)
+    assert figures["outcome"] == "contact" and figures["force"] < 20 and figures["place"] < 0.5
+    cell.sleep(8)  # the force that stays is no bias
+    assert cell.move_by((0, 0, -0.005), speed=0.01, until_force=6).wait() == "contact"
+    away = cell.move_by((0, 0, 0.02), until_force=5)
+    assert (away.wait(), away.contact) == ("finished", None)
+
+
+def test_a_guarded_move_can_wait_for_more_than_a_touch(cell):
+    wall = cell.scene.add("wall", (0.2, 0.2, 0.02), np.add(cell.pose()[:3], [0, 0, -0.012]), stiffness=5e3)
+    assert cell.run(line(cell, (0, 0, -0.03), 4), until_force=30).wait() == "contact"
+    assert 28 < wall.peak_force < 40
+
+
+def test_a_peg_finds_its_hole(cell, random):
+    figures = tasks.insert(cell, random)
+    assert figures["in"] and figures["seconds"] < 4 and figures["force"] < 25
+
+
+@pytest.mark.parametrize("hole", [{"hole": None}, {"off": 0.009}])
+def test_a_peg_with_no_hole_within_reach_backs_off(ur, random, hole):
+    peg = tasks.take_peg(ur)
+    plate, mouth = tasks.add_plate(ur, random, **hole)
+    with pytest.raises(hilctl.SkillError, match="no opening within 4 mm"):
+        ur.run(tasks.insertion(ur.pose())).wait(30)
+    assert peg.position[2] - 0.03 - mouth[2] > 0.005 and plate.peak_force < 30
+
+
+def test_a_hand_stops_a_search(cell, random):
+    tasks.take_peg(cell)
+    tasks.add_plate(cell, random, off=0.002)
+    run = cell.run(tasks.insertion(cell.pose()))
+    watch(cell, lambda status: "opening" in (status.waiting_for or ""))
+    cell.hand.hold()
+    outcome, _ = tasks.watch(cell, run, lambda _: [], seconds=4)
+    assert outcome != "finished" and cell.hand.peak_force < 35
+
+
+def test_a_peg_is_let_go_where_it_went_in(ur, random):
+    peg = tasks.take_peg(ur)
+    _, mouth = tasks.add_plate(ur, random, off=0.003)
+    way = [[0, 0, 0], [0, 0, -0.035], [0, 0, -0.035], [0, 0, -0.035], [0, 0, 0.05]]
+    take = tasks.through(ur.pose(), way, [0, 1, 1.2, 1.7, 2.7], gripper=[0.02, 0.02, 0.02, 0.06, 0.06])
+    assert (
+        ur.run(hilctl.PMDS.fit(take).with_skill(search=0.004, impedance=(300, 300, 2000))).wait()
+        == "finished"
+    )
+    assert not peg.held and peg.position[2] - 0.03 < mouth[2] - 0.018
+    assert ur.pose()[:3] == pytest.approx(take.position[-1], abs=0.001)
+
+
+@pytest.mark.parametrize("kind", ["drawer", "door"])
+def test_a_drawer_and_a_door_open_though_they_stand_off(cell, random, kind):
+    figures = tasks.open_up(cell, random, kind)
+    assert figures["outcome"] == "finished" and figures["short"] < 2 and figures["sideways"] < 15
+
+
+def test_a_door_stops_for_a_hand_and_goes_on_when_it_is_resumed(ur, random):
+    door, take, shown, lever, _ = tasks.opening(ur, random, "door")
+    begin(ur, hilctl.PMDS.fit(take).with_skill(pull=10), 3.5)
+    stops_for_a_hand(ur, 60)
+    ur.stop()
+    assert ur.resume().wait(20) == "finished"
+    assert door.opening * lever == pytest.approx(shown, abs=0.003)
+
+
+@pytest.mark.parametrize(
+    ("arm", "skill", "options", "words"),
+    [
+        ("fr3", {"impedance": (300, 9000, 300)}, {}, "along the tool's y axis is 9000 N/m.* at most 4000"),
+        ("ur5", {"impedance": (300,) * 3}, {}, "impedance needs a force sensor"),
+        ("ur5", {"search": 0.004}, {}, "search needs a force sensor"),
+        ("ur5", {}, {"until_force": 8}, "until_force needs a force sensor"),
+        ("ur5e", {}, {"until_force": 0}, "until_force is 0"),
+        ("ur5e", {"press": "recorded"}, {}, "shows no force"),
+        ("ur5e", {"pull": 90}, {}, "limits.force"),
+    ],
+)
+def test_what_an_arm_cannot_do_is_refused_by_name(arm, skill, options, words):
+    with simulate("sim", arm=arm) as cell, pytest.raises((RefusedError, InputError), match=words):
+        cell.run(line(cell).with_skill(**skill), **options)
+
+
+def test_a_position_servo_says_that_it_has_no_joint_springs(ur):
+    assert "no joint springs" in ur.run(line(ur).with_skill(stiffness=0.5)).notes[0]
+
+
+def test_settings_that_mean_nothing_are_refused(ur):
+    for settings, words in [
+        ({"impedance": (300, 300)}, "give 3 or 6"),
+        ({"impedance": (300, 300, np.nan)}, "NaN"),
+        ({"impedance": (300, 300, -1)}, "along z is -1"),
+        ({"impedance": "soft"}, "not a list of numbers"),
+        ({"press": "hard"}, "press is 'hard'"),
+        ({"search": 5}, "search is 5"),
+        ({"press": 5, "search": 0.004}, "cannot both press and search"),
+    ]:
+        with pytest.raises(InputError, match=words):
+            line(ur).with_skill(**settings)
+
+
+def test_a_stream_is_a_spring_about_its_targets(cell):
+    start = cell.pose()
+    with cell.stream(timeout=20, impedance=(400, 400, 400)) as stream:
+        stream.send(pose=start)
+        cell.hand.press([0, 8, 0])
+        for stiffness in (400, 1600, None):
+            stream.set_impedance(stiffness and [stiffness] * 3)
+            cell.sleep(2)
+            aside = cell.pose()[1] - start[1]
+            assert aside == pytest.approx(8 / stiffness, rel=0.15) if stiffness else aside < 0.003
+        assert stream.feedback().intervention is None
+        cell.hand.release()
+        with pytest.raises(InputError, match="along x is 1"):
+            stream.set_impedance([1, 1, 1])
+    with cell.stream(impedance=(400, 400, 400)) as stream, pytest.raises(InputError, match="of joints"):
+        stream.send(joints=cell.status().q)
+
+
+def test_plain_moves_are_firm_between_skills_in_contact(ur, random):
+    take = tasks.stroke(ur, random, "flat", length=0.05)[0]
+    wipe, start = hilctl.PMDS.fit(take).with_skill(press=10), ur.pose()
+    assert ur.run(hilctl.MoveBy((0, 0, -0.02)), wipe, hilctl.MoveTo(start)).wait() == "finished"
+    assert ur.scene["surface"].peak_force > 9 and ur.pose() == pytest.approx(start, abs=0.001)
