@@ -12,7 +12,7 @@ from hilctl.control.bodies import UserBodies
 from hilctl.control.gripper import TIMEOUT, Gripper
 from hilctl.control.law import Law
 from hilctl.control.modes import Modes
-from hilctl.control.sources import SOURCES, path, stream, teleop
+from hilctl.control.sources import SOURCES, warm_up
 from hilctl.control.sources.hold import Hold
 from hilctl.control.sources.path import PathFollowing
 from hilctl.control.sources.source import Context, Source
@@ -27,6 +27,7 @@ from hilctl.messages.control import Report, Snapshot, Status
 from hilctl.messages.trackers import Poses
 
 REMEMBERED_RUNS = 256
+BRIDGED = 0.009  # s between two setpoints, over which a driver carries the motion on
 
 
 class Controller:
@@ -51,9 +52,7 @@ class Controller:
         self._reports: dict[int, Report] = {}
         self._recovering: int | None = None
         models.warm_up(playback=False)
-        path.warm_up(self._context)
-        teleop.warm_up(self._context)
-        stream.warm_up(self._context)
+        warm_up(self._context)
 
     def tick(self, now: float, state: ArmState | None) -> Setpoint | None:
         """The answer to a state. With None, at a deadline, it only times the arm's silence."""
@@ -174,6 +173,8 @@ class Controller:
         if last is not None and same_epoch:
             self.late_ticks += state.seq - last.seq - 1 + (now - state.stamp > self._period)
             self._law.sense(state)
+            if (state.seq - last.seq) * self._period > BRIDGED:
+                self._law.stalled()
             if state.tares != last.tares:
                 self._law.tare()
         else:

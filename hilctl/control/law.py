@@ -19,6 +19,7 @@ from hilctl.messages.arm import ArmState, Grip, Setpoint
 from hilctl.messages.control import Status
 
 RESTING_SPEED = 0.02  # rad/s
+CATCHING_UP = 0.6  # s
 SERVO_ERROR = 0.005  # m
 
 
@@ -62,6 +63,10 @@ class Law:
         q[:], dq[:], wrench[:], self._speed_scale[0] = state.q, state.dq, state.wrench, state.speed_scale
         if state.external_torque:
             self._torque[:], self._has_torque[0] = state.external_torque, True
+
+    def stalled(self) -> None:
+        """The driver has had to brake by itself. Until it has caught up, the arm's deflection is no touch."""
+        self.record["estimate"]["catching_up"] = CATCHING_UP
 
     def estimate(self) -> None:
         """The first half of a tick."""

@@ -1,11 +1,13 @@
 import math
+from itertools import count
 
 import msgspec
 import numpy as np
 import pytest
-from motions_on_arm import begin, cell_with, figure_of_eight
+from motions_on_arm import begin, cell_with, figure_of_eight, through, watch
 
 import hilctl
+from hilctl.drivers.sim import simulate
 from hilctl.files.recording import summarize
 
 
@@ -67,3 +69,13 @@ def test_the_flight_recorder_keeps_the_seconds_around_a_fault(running):
     assert measured["reference_pose"][-1020, :3] == pytest.approx(where, abs=0.005)
     assert measured.position[-1020] == pytest.approx(where, abs=0.005)
     assert measured.joints[-1] == pytest.approx(commanded.joints[-1], abs=0.01)
+
+
+@pytest.mark.parametrize(("lost", "of"), [(100, 10_000), (40, 100)])
+def test_a_stall_of_control_at_speed_is_not_taken_for_a_hand(lost, of):
+    with simulate("sim") as cell:
+        run = begin(cell, hilctl.PMDS.fit(through([[0.4, -0.2, 0.4], [0.4, 0.2, 0.4]], [0, 1.2])), 0.5)
+        ticks = count(1)
+        cell.link.arm_host.driver.loses_state = lambda: next(ticks) % of < lost
+        assert not any(status.yielding for status in watch(cell, seconds=10))
+        assert run.outcome() == "finished"

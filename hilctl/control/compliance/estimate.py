@@ -35,6 +35,7 @@ ESTIMATE = layout(
     acceleration=3,  # smoothed as the reading is
     expected=MAX_JOINTS,  # the reference, one pipeline delay ago
     deflection=3,  # of the tool from there
+    catching_up=float,  # seconds left in which the driver may be off the reference, after a stall of control
     # Force signals.
     raw=SIGNAL,
     reading=SIGNAL,  # smoothed
@@ -75,7 +76,7 @@ def measure(estimate: Record, p: Record, output: Record, dt: float) -> None:
             velocity += chain.jacobian[i, k] * estimate.dq[i]
         estimate.acceleration[k] = (velocity - estimate.velocity[k]) / (p.filter_time + dt)
         estimate.velocity[k] += estimate.acceleration[k] * dt
-    estimate.age += dt
+    estimate.age, estimate.catching_up = estimate.age + dt, estimate.catching_up - dt
     approach(estimate.reading, raw, dt / min(estimate.age, p.filter_time + dt), p.filter_lag, math.inf)
 
 
@@ -86,7 +87,7 @@ def subtract_known(estimate: Record, p: Record, load: Record, output: Record, st
     for k in range(SIGNAL):
         estimate.unloaded[k] = estimate.reading[k] - (load.force[k] if k < MOMENT else 0.0)
         external[k] = estimate.unloaded[k] - estimate.bias[k]
-    for i in range(joints if estimate.compliant else 0):
+    for i in range(joints if estimate.compliant and estimate.catching_up <= 0 else 0):
         spring = stiffness * estimate.stiffness[i]
         torque = spring * (estimate.q[i] - estimate.expected[i])
         slack = p.spring_slack + 3 * estimate.friction[i]

@@ -5,6 +5,7 @@ from typing import Any
 
 from hilctl.messages import control, streaming
 
+from . import path, stream, teleop
 from .guide import Guide
 from .path import PathFollowing
 from .source import Context, Source
@@ -18,3 +19,9 @@ SOURCES: dict[type, Callable[[Context, Any], Source]] = {
     streaming.OpenStream: Streaming,
 }
 """By the request that starts each."""
+
+
+def warm_up(context: Context) -> None:
+    """Compile each source's step now, so that none compiles in a tick."""
+    for module in (path, stream, teleop):
+        module.warm_up(context)
