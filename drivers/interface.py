@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from hilctl.arms.arm import Arm
-from hilctl.config import ArmConfig, CellConfig, TrackerConfig
+from hilctl.config import ArmConfig, CameraConfig, CellConfig, TrackerConfig
 from hilctl.errors import ConfigError
 from hilctl.findings import Finding as Finding
 from hilctl.messages import Six
@@ -106,8 +106,10 @@ def read_options(config: CellConfig, schema: type[Options]) -> Options:
     return convert_options("arm", arm, schema)
 
 
-def convert_options(key: str, device: ArmConfig | TrackerConfig, schema: type[Options]) -> Options:
-    """The options of the arm or the tracker that stands under `key` in the cell file."""
+def convert_options(
+    key: str, device: ArmConfig | CameraConfig | TrackerConfig, schema: type[Options]
+) -> Options:
+    """The options of the arm, tracker or camera that stands under `key` in the cell file."""
     try:
         return msgspec.convert(device.options, schema)
     except msgspec.ValidationError as error:

@@ -106,6 +106,21 @@ class HandEye(Section):
             raise ValueError(f"quat_xyzw has length {length:.3g}; it must be 1")
 
 
+class CameraConfig(Section, kw_only=True):
+    """`latency` is the seconds by which the driver's stamps trail the exposure."""
+
+    driver: str
+    width: Annotated[int, Meta(ge=16, le=1920)] = 640
+    height: Annotated[int, Meta(ge=16, le=1200)] = 480
+    fps: Annotated[int, Meta(ge=1, le=120)] = 30
+    latency: Annotated[float, Meta(ge=0, le=0.4)] = 0.0
+    options: dict[str, Any] = {}
+
+    def __post_init__(self) -> None:
+        if self.width % 2 or self.height % 2:
+            raise ValueError(f"the width and the height must be even, not {self.width} and {self.height}")
+
+
 class TeachConfig(Section):
     machine: Name | None = None
     run_log_mb: Annotated[float, Meta(ge=1, le=1e7)] = 2000.0
@@ -138,6 +153,7 @@ class CellConfig(Section, kw_only=True):
     teleop: TeleopConfig = field(default_factory=TeleopConfig)
     trackers: Annotated[dict[Name, TrackerConfig], Meta(max_length=16)] = {}
     hand_eye: Annotated[dict[Name, HandEye], Meta(max_length=16)] = {}
+    cameras: Annotated[dict[Name, CameraConfig], Meta(max_length=8)] = {}
     teach: TeachConfig = field(default_factory=TeachConfig)
     console: ConsoleConfig = field(default_factory=ConsoleConfig)
     machines: Annotated[dict[Name, Machine], Meta(max_length=32)] = {}

@@ -13,6 +13,7 @@ def on_simulator(config: CellConfig) -> CellConfig:
     """The cell with its rate, arm, tool and limits, on this machine, and with no device to connect to.
 
     A real tracker becomes a simulated one of the same name, which has no bodies until a script gives it some.
+    A real camera becomes the simulator's.
     """
     arm, watchdog = config.arm, config.watchdog
     if arm.driver != "sim":
@@ -29,5 +30,13 @@ def on_simulator(config: CellConfig) -> CellConfig:
         else TrackerConfig(driver="sim-tracker")
         for name, tracker in config.trackers.items()
     }
+    cameras = {
+        name: camera
+        if camera.driver == "sim-camera"
+        else replace(camera, driver="sim-camera", latency=0.0, options={})
+        for name, camera in config.cameras.items()
+    }
     teach = replace(config.teach, machine=None)
-    return replace(config, arm=arm, watchdog=watchdog, trackers=trackers, teach=teach, machines={})
+    return replace(
+        config, arm=arm, watchdog=watchdog, trackers=trackers, cameras=cameras, teach=teach, machines={}
+    )

@@ -128,8 +128,8 @@ def test_the_toml_of_a_page_is_a_cell_file_or_a_part_of_one(page):
         config = parse_cell((block.code + arm).encode())
         if config.arm.driver == "sim":
             convert_options("arm", config.arm, SimOptions)
-        for name, tracker in config.trackers.items():
-            convert_options(name, tracker, find_driver(tracker.driver).Options)
+        for name, device in (*config.trackers.items(), *config.cameras.items()):
+            convert_options(name, device, find_driver(device.driver).Options)
 
 
 @each_page()

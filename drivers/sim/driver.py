@@ -156,6 +156,8 @@ class SimDriver:
                 self._sensors.bias[:] = wrench
             case sim.GetBox(name):
                 return self._scene.state(name)
+            case sim.DescribeScene():
+                return list(self._scene.boxes.values())
             case sim.ListBoxes():
                 return list(self._scene.boxes)
             case sim.AddBox() | sim.PlaceBox() | sim.RemoveBox():

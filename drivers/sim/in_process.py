@@ -56,7 +56,7 @@ def simulate(
 class SimulatedLink:
     """
     Attributes:
-        arm_host, controller, trackers, teach: What would otherwise be processes.
+        arm_host, controller, trackers, cameras, teach: What would otherwise be processes.
     """
 
     real_time = False
@@ -66,6 +66,7 @@ class SimulatedLink:
         self._ticks = 0
         self._owed = 0.0
         self._setpoint: Setpoint | None = None
+        self.cameras: dict[str, Any] = {}
         self._streams: dict[str, WeakSet[_Stream]] = {}
         self._services: dict[str, Service] = {"supervisor": self}
         with ExitStack() as stack:
@@ -82,7 +83,12 @@ class SimulatedLink:
             self._services |= {"arm": self.arm_host, "control": self.controller}
             teach = Teach(config, self, self.home)
             self._services["teach"] = self.teach = stack.enter_context(closing(teach))
-            self.sleep(0.02)
+            for name, camera in config.cameras.items():
+                from ..cameras.host import CameraHost  # it needs an extra
+
+                self.cameras[name] = stack.enter_context(closing(CameraHost(name, camera, self)))
+                self._services[f"camera.{name}"] = self.cameras[name]
+            self.sleep(0.02 + max((1 / camera.fps for camera in config.cameras.values()), default=0))
             self._parts = stack.pop_all()
 
     def ask(self, request: Request[Reply], progress: Progress = silent) -> Reply:
@@ -134,6 +140,9 @@ class SimulatedLink:
         self._publish("poses", self.controller.user_poses())
         if self._ticks * STATUS_RATE % self.config.rate < STATUS_RATE:
             self._publish("status", self.controller.status())
+            for camera in self.cameras.values():
+                while picture := camera.capture():
+                    self._publish("pictures", picture)
             self.teach.poll()
 
     def close(self) -> None:

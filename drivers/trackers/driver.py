@@ -4,9 +4,7 @@ import math
 import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta, Struct
@@ -126,13 +124,3 @@ class DeviceClock:
         allowed = self._offset + self.DRIFT * passed if passed > 0 else math.inf
         self._offset, self._last = min(allowed, arrival - device_time), device_time
         return device_time + self._offset
-
-
-def require(module: str, extra: str) -> ModuleType:
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise ConfigError(
-            f"this tracker needs {module}, which does not load ({error}); "
-            f"install hilctl with its extra: pip install '.[{extra}]'"
-        ) from None

@@ -11,8 +11,9 @@ from msgspec import Meta
 
 from hilctl.errors import DeviceError
 
+from ..extras import require
 from .display import Display
-from .driver import TrackerOptions, TrackerSetup, require
+from .driver import TrackerOptions, TrackerSetup
 from .openxr_session import CONTROLLERS, PULSE, ROLES, OpenXRSession
 from .streaming import StreamingTracker
 

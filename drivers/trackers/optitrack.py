@@ -10,7 +10,8 @@ from typing import Any
 from hilctl.errors import DeviceError
 from hilctl.messages.trackers import Body
 
-from .driver import DeviceClock, Port, TrackerOptions, TrackerSetup, Up, require
+from ..extras import require
+from .driver import DeviceClock, Port, TrackerOptions, TrackerSetup, Up
 from .natnet_descriptions import body_names
 from .streaming import StreamingTracker
 

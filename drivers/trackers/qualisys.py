@@ -11,7 +11,8 @@ from scipy.spatial.transform import Rotation
 from hilctl.errors import DeviceError
 from hilctl.messages.trackers import Body
 
-from .driver import DeviceClock, Port, TrackerOptions, TrackerSetup, Up, require
+from ..extras import require
+from .driver import DeviceClock, Port, TrackerOptions, TrackerSetup, Up
 from .frames import lost
 from .streaming import TIMEOUT, StreamingTracker
 

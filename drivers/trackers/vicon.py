@@ -13,7 +13,8 @@ import msgspec
 from hilctl.errors import DeviceError
 from hilctl.messages.trackers import Body, Seven
 
-from .driver import Port, TrackerOptions, TrackerSetup, Up, require
+from ..extras import require
+from .driver import Port, TrackerOptions, TrackerSetup, Up
 from .frames import lost
 from .streaming import TIMEOUT, StreamingTracker
 

@@ -20,8 +20,9 @@ import msgspec
 from hilctl.errors import ConfigError
 from hilctl.messages.trackers import Body
 
+from ..extras import require
 from .display import Display
-from .driver import Invitation, Port, TrackerOptions, TrackerSetup, require
+from .driver import Invitation, Port, TrackerOptions, TrackerSetup
 from .pairing import load_pairing, save_pairing, tls_for
 from .streaming import StreamingTracker
 

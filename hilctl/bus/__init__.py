@@ -15,7 +15,7 @@ from .asking import Asker
 from .presence import holds, serving
 from .sockets import socket_folder
 from .streams import Latest, Publisher, Subscription
-from .topics import TOPICS, find_topic, stream_name
+from .topics import DEVICES, TOPICS, find_topic, stream_name
 
 if TYPE_CHECKING:
     from .server import Server
@@ -57,7 +57,7 @@ class Bus:
     def subscribe(self, topic: str, source: str | None = None) -> Subscription:
         """Every sample from now on. Without a source, `poses` come from all trackers."""
         declared = find_topic(topic)
-        if declared.publisher == "tracker":
+        if declared.publisher in DEVICES:
             source = source or "*"
         return self._own(Subscription(self.folder, f"{stream_name(topic, source)}.pub", declared.type))
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from hilctl.errors import NotFoundError
 from hilctl.messages.arm import ArmState, Setpoint
+from hilctl.messages.cameras import Picture
 from hilctl.messages.control import Status
 from hilctl.messages.trackers import Poses
 
@@ -43,7 +44,12 @@ TOPICS = {
     ),
     "status": Topic(Status, "control", f"{STATUS_RATE} Hz", in_takes=_fields("steering", "intervention")),
     "poses": Topic(Poses, "tracker", "each tracker's own"),
+    "pictures": Topic(Picture, "camera", "each camera's own"),
 }
+DEVICES = ("tracker", "camera")
+"""The kinds of publisher that a cell may have several of."""
+BRIDGED = [name for name, topic in TOPICS.items() if topic.publisher != "camera"]
+"""What every machine of a cell hears. Pictures stay on teach's, where the cameras are."""
 
 
 def find_topic(name: str) -> Topic:
@@ -53,7 +59,7 @@ def find_topic(name: str) -> Topic:
 
 
 def stream_name(topic: str, source: str | None) -> str:
-    """`state`, or `poses.NAME`: each tracker has a stream of its own."""
-    if (find_topic(topic).publisher == "tracker") != (source is not None):
-        raise NotFoundError(f"topic {topic!r} has no source {source!r}; only `poses` takes a tracker's name")
+    """`state`, or `poses.NAME`: each tracker and each camera has a stream of its own."""
+    if (find_topic(topic).publisher in DEVICES) != (source is not None):
+        raise NotFoundError(f"topic {topic!r} has no source {source!r}; only a tracker or camera is one")
     return topic if source is None else f"{topic}.{source}"

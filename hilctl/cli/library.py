@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
@@ -66,8 +66,17 @@ def import_(
     say(f"next: hilctl learn {name}")
 
 
-def export(name: str, file: Path, /, *, force: bool = False) -> None:
-    """Write a demonstration to a file, or a skill with its takes.
+def export(
+    name: str,
+    file: Path,
+    /,
+    *,
+    format: Literal["lerobot"] | None = None,
+    fps: int | None = None,
+    failures: bool = False,
+    force: bool = False,
+) -> None:
+    """Write a demonstration to a file, a skill with its takes, or episodes as a dataset.
 
     Parameters
     ----------
@@ -77,9 +86,24 @@ def export(name: str, file: Path, /, *, force: bool = False) -> None:
         Its suffix chooses the format: .csv, .tsv, .tum or .mcap. A .skill file holds every
         demonstration and model of the name, or the one model `pour@2` with its takes, for another cell.
         For a saved sequence, it also holds all that the sequence names.
+    format
+        Write every version of the name as a LeRobot v3.0 dataset, into a new folder.
+    fps
+        The dataset's frames a second; 30 by default.
+    failures
+        Also put in the takes that are marked as failures.
     force
-        Replace the file if it exists.
+        Replace the file if it exists. A folder is never replaced.
     """
+    if format:
+        with open_library() as library, progress(f"writing {file}") as report:
+            rate = 30 if fps is None else fps
+            done = library.export(name, file, format=format, fps=rate, failures=failures, progress=report)
+        count = f"{len(done.refs):,} episode{'s' * (len(done.refs) > 1)}"
+        say(f"wrote {count}, {done.frames:,} frames in all, to {file}", done.notes)
+        return
+    if fps is not None or failures:
+        raise InputError("--fps and --failures are for a dataset; add --format lerobot")
     if file.expanduser().exists() and not force:
         raise InputError(f"{file} exists; choose another name, or replace it with --force")
     if file.suffix.lower() == SKILL_SUFFIX:

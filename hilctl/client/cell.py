@@ -12,6 +12,7 @@ from hilctl.errors import NotFoundError
 from hilctl.geometry.poses import PoseLike
 from hilctl.link import Link, Progress, silent
 from hilctl.messages import Six
+from hilctl.messages.cameras import GetPicture
 from hilctl.messages.control import (
     BeginMove,
     GetStatus,
@@ -26,6 +27,7 @@ from .take import Take
 
 if TYPE_CHECKING:
     from hilctl.client.scene import Scene
+    from hilctl.files.recording.h264 import Image
     from hilctl.hand import Hand
     from hilctl.setup.calibration import CalibrationResult
     from hilctl.setup.payload import Payload
@@ -75,6 +77,20 @@ class Cell(ArmClient, Skills):
         with health.stopping_if_interrupted(self.link):  # or the countdown would run on unseen
             take = Take(self.link, self.ask(plan))
         return take if not wait else take.started() if seconds is None else take.wait()
+
+    def picture(self, camera: str) -> Image:
+        """A camera's newest picture, as (height, width, 3) RGB bytes. Raises if it has fallen silent."""
+        from hilctl.files.recording.h264 import decode
+
+        if camera not in self._cameras:
+            raise NotFoundError(
+                f"the cell has no camera {camera!r}; it has {', '.join(self._cameras) or 'none'}"
+            )
+        return decode(self.ask(GetPicture(camera)).data)
+
+    @cached_property
+    def _cameras(self) -> list[str]:
+        return list(self.config().cameras)
 
     def save_pose(self, name: str) -> Entry:
         """Save where the arm is now as the next version of `name`, for `move_to` and for sequences."""

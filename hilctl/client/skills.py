@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 from hilctl.errors import InputError
 from hilctl.geometry.poses import PoseLike, pose_numbers
@@ -17,15 +17,18 @@ from hilctl.messages.teach import (
     AddBundle,
     AddDemo,
     Entry,
+    Exported,
     GetBundle,
     GetDemo,
     GetModel,
+    GetVideo,
     Imported,
     Kind,
     Learn,
     Learned,
     ListLibrary,
     ListRuns,
+    ListVideos,
     Mark,
     PackedTrajectory,
     Remove,
@@ -37,6 +40,7 @@ from hilctl.messages.teach import (
 )
 
 if TYPE_CHECKING:
+    from hilctl.files.recording.video import Video
     from hilctl.models import Model
     from hilctl.trajectory import Trajectory
 
@@ -78,8 +82,40 @@ class Skills:
         notes += dict.fromkeys(note for one in added for note in one.notes)
         return Imported(added[-1].ref, added[-1].samples, added[-1].duration, notes, [a.ref for a in added])
 
-    def export(self, ref: str, path: File) -> Entry:
-        """Write a demonstration in the format of the path's suffix."""
+    @overload
+    def export(self, ref: str, path: File) -> Entry: ...
+    @overload
+    def export(
+        self,
+        ref: str | Sequence[str],
+        path: File,
+        *,
+        format: Literal["lerobot"],
+        fps: int = 30,
+        failures: bool = False,
+        progress: Progress = silent,
+    ) -> Exported: ...
+    def export(
+        self,
+        ref: Any,
+        path: File,
+        *,
+        format: str | None = None,
+        fps: int = 30,
+        failures: bool = False,
+        progress: Progress = silent,
+    ) -> Entry | Exported:
+        """Write a demonstration in the format of the path's suffix, or takes as a dataset in a new folder.
+
+        For a dataset, "pour" is every version but those marked as failures, unless `failures` is set.
+        """
+        if format == "lerobot":
+            from .datasets import export_dataset
+
+            refs, folder = [ref] if isinstance(ref, str) else ref, Path(path).expanduser()
+            return export_dataset(self.ask, self.videos, refs, folder, fps, failures, progress)
+        if format is not None or fps != 30 or failures:
+            raise InputError("the only format to name is 'lerobot', and `fps` and `failures` go with it")
         from hilctl.files import write_demo
 
         stored = self.ask(GetDemo(ref))
@@ -178,6 +214,18 @@ class Skills:
 
     def demo(self, ref: str) -> Trajectory:
         return self.ask(GetDemo(ref)).samples.trajectory()
+
+    def videos(self, ref: str) -> dict[str, Video]:
+        """The pictures of a take, by camera."""
+        from hilctl.files.naming import reading
+        from hilctl.files.recording.video import read_video
+
+        videos = {}
+        for camera in self.ask(ListVideos(ref)):
+            file = self.ask(GetVideo(ref, camera))
+            with reading(f"{ref}, camera {camera}"):
+                videos[camera] = read_video(file.data)
+        return videos
 
     def model(self, ref: str) -> Model:
         from hilctl.models import model_from_bytes

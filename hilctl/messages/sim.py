@@ -104,6 +104,10 @@ class ListBoxes(SimRequest, Request[list[str]]):
     pass
 
 
+class DescribeScene(SimRequest, Request[list[AddBox]]):
+    """Every box, at the pose where it was last put."""
+
+
 class SetBias(SimRequest, Request[None]):
     """Add this to the wrench that the arm reports, in place of the last."""
 

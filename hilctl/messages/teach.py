@@ -167,6 +167,16 @@ class Imported(Struct):
     """A version for each of a file's episodes. The fields above are of the last."""
 
 
+class Exported(Struct):
+    """A dataset that was written."""
+
+    refs: list[str]
+    """The takes in it, in the order of its episodes."""
+    frames: int
+    notes: list[str]
+    """What was left out, or is not as a policy would want it."""
+
+
 class AddDemo(LibraryRequest, Request[Imported]):
     name: str
     samples: PackedTrajectory
@@ -182,6 +192,19 @@ class StoredDemo(Struct):
 
 
 class GetDemo(LibraryRequest, Request[StoredDemo]):
+    ref: str
+
+
+class GetVideo(LibraryRequest, Request[Packed]):
+    """The file of one camera's pictures."""
+
+    ref: str
+    camera: str
+
+
+class ListVideos(LibraryRequest, Request[list[str]]):
+    """The cameras that a take was recorded with."""
+
     ref: str
 
 
@@ -291,6 +314,8 @@ class TakeState(Struct, kw_only=True):
     """It ended early, on a fault of the arm or of the disk."""
     notes: list[str] = []
     """Missing samples and long dropouts, with their times."""
+    silent_cameras: list[str] = []
+    """Those that give no pictures now."""
 
     @property
     def under_way(self) -> bool:

@@ -12,8 +12,9 @@ from typing import Any
 import msgspec
 import zmq
 
-from hilctl.bus import TOPICS, Bus, wire
+from hilctl.bus import Bus, wire
 from hilctl.bus.sockets import Socket
+from hilctl.bus.topics import BRIDGED
 from hilctl.config import USER, CellConfig
 from hilctl.errors import InputError
 
@@ -124,7 +125,7 @@ class HubBridge(Bridge):
 
     def __init__(self, config: CellConfig, bus: Bus, machine: str) -> None:
         super().__init__(config, bus, machine)
-        self._streams = {topic: bus.subscribe(topic) for topic in TOPICS}
+        self._streams = {topic: bus.subscribe(topic) for topic in BRIDGED}
         self._next_batch = 0.0
         self._names: dict[str, bytes] = {}
         self._retired: deque[bytes] = deque(maxlen=256)
@@ -182,7 +183,7 @@ class SpokeBridge(Bridge):
     def __init__(self, config: CellConfig, bus: Bus, machine: str) -> None:
         super().__init__(config, bus, machine)
         self._address = endpoint(config)
-        self._publishers = {topic: bus.publisher(topic) for topic in TOPICS if topic != "poses"}
+        self._publishers = {topic: bus.publisher(topic) for topic in BRIDGED if topic != "poses"}
         self._trackers = [
             bus.subscribe("poses", name) for name in config.trackers.keys() - self._trackers_away
         ]
@@ -236,7 +237,7 @@ class SpokeBridge(Bridge):
         self._accept(session, beat, timed=session.clock.settled)
 
     def _on_samples(self, session: MachineSession, samples: Batch) -> None:
-        for topic in TOPICS:
+        for topic in BRIDGED:
             for sample in getattr(samples, topic):
                 restamp(sample, -session.clock.offset)
                 publisher = self._publishers.get(topic) or self._trackers_away.get(sample.tracker)

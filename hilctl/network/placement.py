@@ -8,5 +8,6 @@ def places(config: CellConfig) -> dict[str, str]:
     return (
         {"arm": "arm", "control": "arm", "teach": config.teach.machine or "arm"}
         | {f"tracker.{name}": tracker.machine or "arm" for name, tracker in config.trackers.items()}
+        | {f"camera.{name}": config.teach.machine or "arm" for name in config.cameras}
         | {f"supervisor.{machine}": machine for machine in config.machines}
     )

@@ -23,6 +23,8 @@ def roles(config: CellConfig, console: bool = True, machine: str | None = None) 
         "teach": Role("hilctl.teach.process", ("arm",)),
     }
     found |= {f"tracker.{name}": Role("hilctl.drivers.trackers.process") for name in config.trackers}
+    camera = Role("hilctl.drivers.cameras.process", ("arm",), optional=True)
+    found |= {f"camera.{name}": camera for name in config.cameras}
     if machine:
         found = {name: role for name, role in found.items() if places(config)[name] == machine}
         found[f"bridge.{machine}"] = Role("hilctl.network.bridge")

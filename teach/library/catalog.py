@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from hilctl.trajectory import Trajectory
 
 FILES: dict[Kind, str] = {"demo": "demo.mcap", "model": "motion.model", "sequence": "steps.json"}
+MAX_VIDEO = 1 << 30
 _WORDS: dict[Kind, str] = {"demo": "demonstration", "model": "model", "sequence": "pose or sequence"}
 
 
@@ -103,6 +104,18 @@ class Library:
         with reading(path := self.demo_path(ref)):
             return read_recording(path)
 
+    def cameras(self, ref: str) -> list[str]:
+        """Those that a take was recorded with."""
+        return sorted(path.name.split(".")[1] for path in self.demo_path(ref).parent.glob("camera.*.mcap"))
+
+    def video_file(self, ref: str, camera: str) -> bytes:
+        if camera not in (cameras := self.cameras(ref)):
+            raise NotFoundError(f"{ref} has no camera {camera[:80]!r}; it has {', '.join(cameras) or 'none'}")
+        with reading(path := video_path(self.demo_path(ref).parent, camera)):
+            if (size := path.stat().st_size) > MAX_VIDEO:
+                raise InputError(f"it has {size:,} bytes, and a video of up to {MAX_VIDEO:,} can be read")
+            return path.read_bytes()
+
     def add_model(
         self, name: str, model: Model, parts: Sequence[Part] = (), options: Mapping[str, Any] = {}
     ) -> str:
@@ -154,6 +167,10 @@ class Library:
         """Every demonstration, then every model, by name and version; or those in the bin."""
         stores = self.bins if removed else self.stores
         return [describe(kind, store, *each) for kind, store in stores.items() for each in store.contents()]
+
+
+def video_path(folder: Path, camera: str) -> Path:
+    return folder / f"camera.{camera}.mcap"
 
 
 def summarized(folder: Path, card: Card) -> Card:

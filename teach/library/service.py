@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from hilctl.errors import InputError
 from hilctl.link import Progress, silent
-from hilctl.messages import Request
+from hilctl.messages import Packed, Request
 from hilctl.messages import teach as asked
 from hilctl.messages.teach import PackedTrajectory, StoredDemo, StoredModel, StoredRun
 
@@ -61,6 +61,11 @@ class LibraryService:
             case asked.GetDemo():
                 entry = library.entry("demo", request.ref)
                 return StoredDemo(entry, PackedTrajectory.of(library.demo(entry.ref)))
+            case asked.ListVideos():
+                return library.cameras(request.ref)
+            case asked.GetVideo():
+                data = library.video_file(request.ref, request.camera)
+                return Packed([len(data)], memoryview(data))
             case asked.GetModel():
                 ref, model = library.model(request.ref)
                 return StoredModel(library.entry("model", ref), model.to_bytes())

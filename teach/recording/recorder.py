@@ -32,7 +32,7 @@ class Recorder:
     """The one subscriber to teach's streams. At most one take is under way at a time."""
 
     def __init__(self, config: CellConfig, link: Link, library: Library, runs: RunStore, home: Path) -> None:
-        self._link, self._library = link, library
+        self._link, self._library, self._cameras = link, library, config.cameras
         self._lock = threading.RLock()
         # Control's come first, so that the state which a setpoint answers is never taken after it.
         topics = sorted(TOPICS, key=lambda topic: TOPICS[topic].publisher != "control")
@@ -74,7 +74,9 @@ class Recorder:
                 raise RefusedError(
                     f"a take of {take.plan.name!r} is under way; `hilctl record --finish` ends and keeps it"
                 )
-            self._take = ActiveTake(self._history[-1].id + 1, plan, self._link, self._library, self._poses)
+            self._take = ActiveTake(
+                self._history[-1].id + 1, plan, self._link, self._library, self._poses, self._cameras
+            )
             self._history.append(self._take.state)
             self._take.advance(defaultdict(list))
             return self.report(GetTake())

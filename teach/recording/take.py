@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from typing import Final
 
 from msgspec import structs
 
 from hilctl.bus.topics import TOPICS
+from hilctl.config import CameraConfig
 from hilctl.control.clutch import LET_GO
 from hilctl.errors import FaultError, HilctlError, InputError, NoAnswerError, RefusedError
 from hilctl.link import Link
@@ -27,6 +28,7 @@ from .bodies import BodyLog
 from .pose_cache import BodyName, PoseCache
 from .sources import ArmSource, BodyFrame, BodySource, Notes
 from .stream_writer import Messages, StreamWriter
+from .videos import VideoLog
 
 MAX_SECONDS = 4 * 3600
 MAX_COUNTDOWN = 600
@@ -36,9 +38,18 @@ FLUSH_SECONDS = 0.1
 class ActiveTake:
     """Its `state` goes from waiting or countdown through recording to kept or discarded."""
 
-    def __init__(self, id: int, plan: StartTake, link: Link, library: Library, poses: PoseCache) -> None:
+    def __init__(
+        self,
+        id: int,
+        plan: StartTake,
+        link: Link,
+        library: Library,
+        poses: PoseCache,
+        cameras: Mapping[str, CameraConfig],
+    ) -> None:
         """Checks the plan, and starts to wait. A refusal changes nothing."""
         self.plan, self._link, self._library, self._poses = plan, link, library, poses
+        self._cameras = cameras
         self.tracker = None if plan.source == "arm" else plan.source.partition("/")[0]
         self._guided = self.tracker is None and plan.guide
         self._of_arm = self.tracker is None or plan.follow
@@ -60,6 +71,7 @@ class ActiveTake:
         self._latest_status, self._has_followed = self._status, False
         self._writer: StreamWriter | None = None
         self._body_frame: BodyFrame | None = None
+        self._videos: VideoLog | None = None
 
     def advance(self, messages: Messages) -> None:
         """Records what has arrived. A stop, a fault or the end of its time ends the take."""
@@ -105,11 +117,10 @@ class ActiveTake:
             self._body_frame = BodyFrame(reference, poses.frame(reference.tracker), notes)
             metadata["relative_to"] = str(reference)
         self._ref, file = self._library.new_recording(plan.name, metadata)
-        self._writer, self._bodies = (
-            StreamWriter(file, link.now(), self._channels()),
-            BodyLog(file, objects, notes),
-        )
+        self._writer = StreamWriter(file, link.now(), self._channels())
+        self._bodies = BodyLog(file, objects, notes)
         self._added = AddedChannels(file)
+        self._videos = VideoLog(file.path.parent, self._cameras, notes)
         if self._guided:
             link.ask(Guide(self._status.interruptions))
             self._status = self._latest_status = link.ask(GetStatus())
@@ -151,9 +162,11 @@ class ActiveTake:
 
     def _close(self, writer: StreamWriter, keep: bool) -> None:
         try:
-            self._bodies.flush(self.state.seconds)
-            self._added.flush()
-            writer.close()
+            with closing(writer):
+                self._bodies.flush(self.state.seconds)
+                self._added.flush()
+                if self._videos:
+                    self._videos.close(self.state.seconds)
         except HilctlError:
             if keep:  # a full disk is a good reason to discard
                 raise
@@ -161,13 +174,15 @@ class ActiveTake:
             self._library.end_recording(self._ref, keep)
 
     def _record(self, messages: Messages, now: float) -> None:
-        assert self._writer
+        assert self._writer and self._videos
         states = [state for state in messages["state"] if self._of_arm and state.stamp >= self._start]
         samples = self._source.samples(states, messages["poses"])
         if self._body_frame:
             samples = self._body_frame.express(samples, messages["poses"])
         self._add({topic: messages[topic] for topic in TOPICS if TOPICS[topic].in_takes} | {"state": samples})
         self._bodies.add(messages["poses"], self._start, self.plan.seconds or MAX_SECONDS)
+        self._videos.add(messages["pictures"], self.plan.seconds or MAX_SECONDS)
+        self.state.silent_cameras = self._videos.silent(self.state.seconds)
         if now - self._flushed >= FLUSH_SECONDS - 1e-6:
             self._flushed = now
             self._added.flush()

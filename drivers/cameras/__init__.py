@@ -1,0 +1,1 @@
+"""Cameras. See `docs/cameras.md`."""

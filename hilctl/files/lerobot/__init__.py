@@ -1,0 +1,1 @@
+"""Writes LeRobot's dataset format v3.0. See `docs/episodes.md`."""
