@@ -8,8 +8,8 @@ import pytest
 from filming import facing, filmed_cell, lag, marker_offset, need_cameras
 from skills import DOWN, reach
 
-import hilctl
 from hilctl.cli import main
+from hilctl.client import open_library
 from hilctl.drivers.sim import simulate
 from hilctl.errors import InputError, NotFoundError
 
@@ -34,7 +34,7 @@ def library(tmp_path_factory):
         cell.link.cameras["front"].driver.read = lambda: None
         cell.record("sway", seconds=0.8, countdown=0)
         cell.import_demo(reach([*HOME, *DOWN]), "reach")
-    with hilctl.open_library(home) as library:
+    with open_library(home) as library:
         library.home = home
         yield library
 
@@ -54,10 +54,10 @@ def test_a_dataset_has_the_states_commands_and_pictures_of_its_takes(library, tm
     exported = library.export("sway", tmp_path / "set", format="lerobot")
     assert exported.refs == ["sway@1", "sway@3"]
     assert exported.notes == [
-        "left out as failures: sway@2",
+        "left out as failures: 'sway@2'",
         "left out sway@4: the camera front has a gap of 0.8 s",
-        "channels.cold is not as in sway@1, and is left out of sway@3",
-        "channels.heat is NaN in sway@3",
+        "channels.cold is not as in sway@1, and is left out of 'sway@3'",
+        "channels.heat is NaN in 'sway@3'",
     ]
     data, (frames,) = columns(tmp_path / "set"), pictures(tmp_path / "set")
     demo, video = library.demo("sway@1"), library.videos("sway@1")["front"]
@@ -152,6 +152,6 @@ def test_the_command_writes_a_dataset_that_imports_again(library, tmp_path, monk
     with pytest.raises(SystemExit) as ending:
         main(["export", "sway", str(tmp_path / "set"), "--format", "lerobot", "--failures"])
     assert not ending.value.code and "wrote 3 episodes" in capsys.readouterr().out
-    with hilctl.open_library(tmp_path / "other") as other:
+    with open_library(tmp_path / "other") as other:
         assert len(other.import_demo(tmp_path / "set", "back").refs) == 3
         assert other.demo("back@1").joints[-1] == pytest.approx(library.demo("sway@1").joints[-1], abs=0.001)
