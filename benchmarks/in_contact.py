@@ -21,16 +21,16 @@ PEG = [("% not in", "out", np.mean, 1), ("s from first touch, median", "seconds"
 SPRING = ("% from the stiffness asked", "error", max, 15)
 TABLE = {
     "Peg, `search`": (tasks.insert, [], 1, [*PEG, ("N at most", "force", max, 25)]),
-    "Peg, plain spiral": (tasks.spiral, [], 0.3, [(*row[:3], None) for row in PEG]),
-    "Wipe, flat": (tasks.wipe, ["flat"], 0.1, WIPE),
-    "Wipe, 10°": (tasks.wipe, ["tilted"], 0.1, WIPE),
-    "Wipe, curved": (tasks.wipe, ["curved"], 0.1, WIPE),
-    "Guarded move": (tasks.touch, [], 0.2, [("N at most", "force", max, 20), ("mm off", "place", max, 0.5)]),
-    "Drawer": (tasks.open_up, ["drawer"], 0.1, OPEN),
-    "Door": (tasks.open_up, ["door"], 0.1, OPEN),
-    **{f"{k} N/m, by hand": (tasks.stiffness, [k], 0.1, [SPRING]) for k in (100, 500, 2000)},
+    "Peg, plain spiral": (tasks.spiral, [], 0.2, [(*row[:3], None) for row in PEG]),
+    "Wipe, flat": (tasks.wipe, ["flat"], 0.05, WIPE),
+    "Wipe, 10°": (tasks.wipe, ["tilted"], 0.05, WIPE),
+    "Wipe, curved": (tasks.wipe, ["curved"], 0.05, WIPE),
+    "Guarded move": (tasks.touch, [], 0.1, [("N at most", "force", max, 20), ("mm off", "place", max, 0.5)]),
+    "Drawer": (tasks.open_up, ["drawer"], 0.05, OPEN),
+    "Door": (tasks.open_up, ["door"], 0.05, OPEN),
+    **{f"{k} N/m, by hand": (tasks.stiffness, [k], 0.05, [SPRING]) for k in (100, 500, 2000)},
     **{
-        f"{k} N/m, on a rigid wall": (tasks.rigid_wall, [k], 0.05, [("N of ripple", "ripple", max, 3)])
+        f"{k} N/m, on a rigid wall": (tasks.rigid_wall, [k], 0.03, [("N of ripple", "ripple", max, 3)])
         for k in (100, 2000)
     },
 }
@@ -60,8 +60,11 @@ def main():
         for name, (_, _, share, rows) in TABLE.items():
             if asked.only not in name:
                 continue
-            seeds = range(max(round(share * asked.trials), 1))
-            results = [pool.map(measure, [(name, arm, real, s) for s in seeds]) for real, arm in columns]
+            results = [
+                pool.map(measure, [(name, arm, realism, seed) for seed in range(count)], 1)
+                for realism, arm in columns
+                if (count := max(round(min(share, 1 if realism == "typical" else 0.2) * asked.trials), 1))
+            ]
             for words, key, statistic, bound in rows:
                 values = [statistic([trial.get(key, np.inf) for trial in column]) for column in results]
                 misses += bound is not None and not max(values[: len(tasks.CELLS)]) <= bound

@@ -57,7 +57,7 @@ class Server(FrankaSimServer):
         self.force, self.hung, self.grip, self.version = np.zeros(3), 0.0, None, None
         self.bias, self.stubborn, self.lossy = 1.0, False, False
         self.received, self._clock = {}, clock
-        self.cutting, self._sent_before_cut = False, None
+        self.cutting, self._sent_before_cut, self.surface = False, None, None
 
     def reset_state(self):
         """As a robot does, keep the load and the errors from one connection to the next."""
@@ -148,6 +148,11 @@ class Server(FrankaSimServer):
             twist, turn = now["O_J_EE"] @ now["dq"], start[:3, :3] @ pose[:3, :3].T
             force = force + 2000 * (goal - pose[:3, 3]) - 100 * twist[:3]
             moment = 10 * (turn - turn.T)[[2, 0, 1], [1, 2, 0]] - twist[3:]
+        if self.surface is not None and (depth := self.surface - pose[2, 3]) > 0:
+            velocity = (now["O_J_EE"] @ now["dq"])[:3]
+            normal = max(20e3 * depth - 50 * velocity[2], 0.0)
+            sliding = velocity[:2] / max(np.linalg.norm(velocity[:2]), 0.01)
+            force = force + normal * np.r_[-0.3 * sliding, 1]
         physics.wrench = np.concatenate([force, moment])
         # libfranka's sign: what the robot exerts is positive. Its wrench best explains its torques.
         jacobian, bias = now["O_J_EE"], self.bias * BIAS * (1 + 0.3 * np.sin(2 * now["q"]))
@@ -174,6 +179,7 @@ class Bench:
             "position": now["O_T_EE"][12:15].tolist(),
             "time": self._physics.data.time,
             "fastest": fastest,
+            "force": self._physics.wrench[:3].tolist(),
             "torque": list(map(float, server.robot_state.state["tau_J_d"])),
             "trips": server.trips,
             "connected": server.connection_running,
@@ -223,6 +229,10 @@ class Bench:
 
     def turn(self, joint, torque):
         self._physics.torque = np.eye(7)[joint] * torque
+
+    def surface(self, height):
+        """A plane of 20 N/mm that bears on the tool point, or None."""
+        self._server.surface = height
 
     def hang(self, kg):
         self._server.hung = kg

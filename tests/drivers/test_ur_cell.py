@@ -10,8 +10,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cells import running_cell, until
+from tasks import through
 
 import hilctl
+from hilctl.client.scene import Scene
 from hilctl.errors import FaultError
 
 pytestmark = pytest.mark.ur
@@ -52,6 +54,22 @@ def test_a_guided_motion_is_replayed(lab):
     assert cell.run("loop").wait(60, lambda status: seen.append(status.position)) == "finished"
     assert max(np.linalg.norm(shown - position, axis=1).min() for position in seen) < 0.005
     assert np.ptp(seen, axis=0)[1] > 0.04
+
+
+def test_a_wipe_finds_its_surface_and_keeps_its_force(lab):
+    emulator, _, cell = lab
+    scene, start, seen = Scene(emulator.bus), cell.pose(), []
+    take = through(start, [[0, 0, 0], [0, 0, -0.04], [0, 0.03, -0.04], [0, 0.03, 0]], [0, 1, 3, 4])
+    board = scene.add("board", (0.2, 0.3, 0.02), np.add(start[:3], [0, 0, -0.04]))
+    try:
+        run = cell.run(hilctl.PMDS.fit(take).with_skill(press=10))
+        outcome = run.wait(90, lambda status: seen.append((status.phase, board.force)))
+    finally:
+        scene.remove("board")
+    pressed = np.array([force for phase, force in seen if 1.2 < phase < 2.8])
+    assert outcome == "finished"
+    # The emulator keeps real time, so each stall of a busy machine jolts the tool.
+    assert np.percentile(pressed, [20, 50, 80]) == pytest.approx([10] * 3, abs=2.5)
 
 
 def test_it_heeds_the_slider_waits_for_a_hand_and_takes_a_new_model(lab):

@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 from cells import running_cell, until
 from franka_rig import ARM, CARTESIAN_REFLEX, WATCHDOG
+from tasks import through
 
-from hilctl import DMP, Trajectory
+from hilctl import DMP, PMDS, Trajectory
 from hilctl.cli import main
 from hilctl.client import Cell
 from hilctl.errors import FaultError
@@ -161,3 +162,18 @@ def test_a_mishap_in_mid_run_names_its_cause_keeps_the_take_and_recovers_in_plac
     assert cell.status().mode == "hold"
     stands_still(server, before)
     assert cell.status().q == pytest.approx(before.q, abs=3e-3)
+
+
+def test_a_wipe_finds_its_surface_and_keeps_its_force(cell, server):
+    start = cell.pose()
+    take = through(start, [[0, 0, 0], [0, 0, -0.04], [0, 0.08, -0.04], [0, 0.08, 0]], [0, 1, 3, 4])
+    server.surface(start[2] - 0.03)
+    try:
+        seen = []
+        run = cell.run(PMDS.fit(take).with_skill(press=10))
+        outcome = run.wait(90, lambda status: seen.append((status.phase, server.look().force[2])))
+    finally:
+        server.surface(None)
+    pressed = np.array([force for phase, force in seen if 1.2 < phase < 2.8])
+    assert outcome == "finished" and pressed.min() > 0
+    assert pressed.std() < 1.5 and pressed.mean() == pytest.approx(10, abs=2)
