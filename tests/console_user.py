@@ -1,14 +1,21 @@
 """Someone at the console, in Chromium, with a real mouse."""
 
 import io
+import json
 import os
 import subprocess
+import time
+from contextlib import contextmanager
+from urllib.parse import urlsplit
 
 import numpy as np
 from cells import until
 from matplotlib.image import imread
 from playwright.sync_api import expect
 from scipy import ndimage
+from websockets.sync.client import connect
+
+import hilctl
 
 expect.set_options(timeout=60_000)
 
@@ -24,6 +31,17 @@ setInterval(() => {
 }, 1000);
 """
 """On a loaded machine a command can take so long that it is cancelled. A person then gives it again."""
+
+_ALONG = """(path, share) => {
+  const { x, y } = path.getPointAtLength(share * path.getTotalLength()).matrixTransform(path.getScreenCTM());
+  return [x, y];
+}"""
+_PIXEL = """async (point) => {
+  const [x, y] = (await import("./camera.js")).camera().project(point);
+  const { left, top } = document.getElementById("view").getBoundingClientRect();
+  return [left + x, top + y];
+}"""
+_OVERLAY = "(visibility) => (document.getElementById('overlay').style.visibility = visibility)"
 
 
 class User:
@@ -50,19 +68,43 @@ class User:
     def sees(self, id, text):
         expect(self.page.locator(f"#{id}")).to_contain_text(text, use_inner_text=True)
 
-    def find(self, thing):
-        """Where on the screen the largest round patch of that thing's colour is; None if nowhere."""
+    def opens(self, step):
+        self.page.locator(f"[data-step={step}]").click()
+        expect(self.page.locator(f"#{step}-step")).to_be_visible()
+
+    def handle(self, name):
+        return self.page.locator(f'[data-handle="{name}"]')
+
+    def find(self, name):
+        """Where on the screen that handle is, once it is there."""
+        (body := self.handle(name).locator(".body")).wait_for()
+        box = body.bounding_box()
+        return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+    def find_axis(self, name, axis, share=0.3):
+        """A point that far along the handle's arrow, or its ring, for that axis of the base."""
+        (path := self.handle(name).locator(f".axis.{axis} .reach:not([d=''])")).wait_for(state="attached")
+        return path.evaluate(_ALONG, share)
+
+    def pixel(self, point):
+        """Where on the screen a point of the base frame is."""
+        self.page.locator("#heights[d]").wait_for(state="attached")
+        return self.page.evaluate(_PIXEL, list(point))
+
+    def find_ball(self):
+        """Where the 3D picture, without the handles, has the largest purple patch; None if nowhere."""
         view = self.page.locator("#view").bounding_box()
-        view["height"] -= 90  # the legend has the same colours
+        self.page.evaluate(_OVERLAY, "hidden")
         red, green, blue = imread(io.BytesIO(self.page.screenshot(clip=view)))[..., :3].transpose(2, 0, 1)
-        coloured = {
-            "gripper": (green - red > 0.18) & (abs(blue - green) < 0.13),
-            "goal": (green - red > 0.25) & (green - blue > 0.12) & (blue > red),
-            "obstacle": (red - green > 0.08) & (blue - green > 0.18),
-        }[thing]
-        depth = ndimage.distance_transform_edt(coloured)
+        self.page.evaluate(_OVERLAY, "")
+        depth = ndimage.distance_transform_edt((red - green > 0.08) & (blue - green > 0.18))
         y, x = np.unravel_index(depth.argmax(), depth.shape)
         return (view["x"] + x / self._scale, view["y"] + y / self._scale) if depth.max() >= 2 else None
+
+    def drag_to(self, name, point, steps=4, **options):
+        """The handle across the screen, to where that point of the base frame is."""
+        start = self.find(name)
+        self.drag(start, np.linspace(0, np.subtract(self.pixel(point), start), steps + 1)[1:], **options)
 
     def drag(self, start, offsets, release=True, pause=50):
         mouse = self.page.mouse
@@ -101,3 +143,32 @@ class WindowUser(User):
         return self.page.evaluate(
             "window.pointer && [pointer.x, pointer.y].map((at, n) => [151, 301][n] - at)"
         )
+
+
+def dial(up):
+    origin = f"http://{urlsplit(up.link).netloc}"
+    return connect(up.link.replace("http", "ws", 1) + "panel", origin=origin, proxy=None, max_queue=None)
+
+
+@contextmanager
+def another_tab(up):
+    """A second page, without the cost of drawing it."""
+    with dial(up) as line:
+        yield lambda type, **fields: line.send(
+            json.dumps({"type": type, "stamp": time.monotonic(), **fields})
+        )
+
+
+def learn_line(cell, name, offset, seconds=20.0):
+    start, t = cell.pose(), np.linspace(0, seconds, 200)
+    path = start[:3] + np.outer(t / seconds, offset)
+    cell.import_demo(hilctl.Trajectory(t, path, np.tile(start[3:], (len(t), 1))), name)
+    return cell.learn(name).ref
+
+
+def choose(user, ref):
+    name = ref.partition("@")[0]
+    user.opens("run")
+    user.page.locator("#skill").select_option(name)
+    user.page.locator("#version").select_option(ref)
+    user.sees("run", ref)

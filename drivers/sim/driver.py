@@ -158,6 +158,10 @@ class SimDriver:
                 return self._scene.state(name)
             case sim.DescribeScene():
                 return list(self._scene.boxes.values())
+            case sim.GetSceneObjects():
+                return [
+                    sim.SceneObject(box, self._scene.state(box.name)) for box in self._scene.boxes.values()
+                ]
             case sim.ListBoxes():
                 return list(self._scene.boxes)
             case sim.AddBox() | sim.PlaceBox() | sim.RemoveBox():

@@ -60,4 +60,6 @@ def recover() -> None:
         revived = cell.recover(report)
     if revived:
         say(f"started again: {', '.join(revived)}")
+    if "console" in revived:
+        say("the console has a new link, which `hilctl status` shows")
     say("recovered; the arm holds where it is" if fault else "the arm has no fault")

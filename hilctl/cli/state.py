@@ -1,10 +1,13 @@
 """`stop` and `status`, which must be quick: nothing here may load numpy, rich or the parser."""
 
 import math
+from contextlib import suppress
 
 import msgspec
 
-from hilctl.client import connect, health
+from hilctl.client import Cell, connect, health
+from hilctl.errors import NoAnswerError
+from hilctl.messages.console import GetConsoleLink
 from hilctl.messages.control import Status
 
 from .output import say
@@ -41,8 +44,17 @@ def status(*, json: bool = False) -> None:
             return
         rows = _rows(now)
         unwell = [(name, p) for name, p in cell.processes().items() if p.problem] if now.processes else []
+        link = _console_link(cell) if "console" in now.processes.keys() - dict(unwell).keys() else None
     rows["trouble"] = "; ".join(f"{name} is {p.state} ({p.problem})" for name, p in unwell)
+    rows["console"] = link
     say("\n".join(f"{label:<11}{value}" for label, value in rows.items() if value))
+
+
+def _console_link(cell: Cell) -> str | None:
+    """None if the console does not answer, as while it starts."""
+    with suppress(NoAnswerError):
+        return cell.ask(GetConsoleLink())
+    return None
 
 
 def activity(status: Status) -> str:

@@ -108,6 +108,17 @@ class DescribeScene(SimRequest, Request[list[AddBox]]):
     """Every box, at the pose where it was last put."""
 
 
+class SceneObject(Struct):
+    """As it was added, and as it is now."""
+
+    spec: AddBox
+    state: BoxState
+
+
+class GetSceneObjects(SimRequest, Request[list[SceneObject]]):
+    pass
+
+
 class SetBias(SimRequest, Request[None]):
     """Add this to the wrench that the arm reports, in place of the last."""
 

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -13,30 +14,45 @@ from hilctl.messages import LEASE, Reply, Request
 log = logging.getLogger(__name__)
 
 
+_SETTLING = 1.0
+"""Seconds after an error in which a change of the cell is taken to be its cause, and not its cure."""
+
+
 class Notices:
     """The latest news and the latest error. They come from many threads, so neither may hide the other."""
 
     def __init__(self) -> None:
         self.news = self.error = ""
+        self._source: object = None
+        self._erred_at = 0.0
 
-    def say(self, *sentences: str, bad: bool = False) -> None:
+    def say(self, *sentences: str, bad: bool = False, source: object = None) -> None:
         if bad:
-            self.error = "\n".join(sentences)
+            self.error, self._source, self._erred_at = "\n".join(sentences), source, time.monotonic()
         else:
             self.news = "\n".join(sentences)
 
     def clear(self) -> None:
         self.news = self.error = ""
 
+    def cell_changed(self) -> None:
+        """An error was about the cell as it was."""
+        if time.monotonic() - self._erred_at > _SETTLING:
+            self.error = ""
+
     @contextmanager
-    def catching(self) -> Iterator[None]:
+    def catching(self, source: object = None) -> Iterator[None]:
+        """Shows what is raised. It goes again when the same `source` next succeeds."""
         try:
             yield
         except HilctlError as error:
-            self.say(str(error), bad=True)
+            self.say(str(error), bad=True, source=source)
         except Exception as error:
             log.exception("the console failed")
-            self.say(f"the console failed with {error!r}; `hilctl up` shows where", bad=True)
+            self.say(f"the console failed with {error!r}; `hilctl up` shows where", bad=True, source=source)
+        else:
+            if source is not None and source is self._source:
+                self.error = ""
 
     def spawn(self, work: Callable[[], object]) -> None:
         threading.Thread(target=self.catching()(work), daemon=True).start()
@@ -52,7 +68,7 @@ class Job:
         def loop() -> None:
             while self._wanted.wait():
                 self._wanted.clear()
-                with notices.catching():
+                with notices.catching(self):
                     work()
 
         notices.spawn(loop)

@@ -1,19 +1,16 @@
-"""Things in the view that come and go: lines, and balls that can be dragged."""
+"""Things in the view that come and go."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Generic, TypeVar
 
 import numpy as np
-from viser import SceneApi, SceneNodeDragEvent
+from viser import FrameHandle, SceneApi
 
-from hilctl.messages import Triple
 from hilctl.trajectory import Array
 
 from .arm_mesh import Colour
-from .shapes import joined, rod
 
-_AXES = (225, 75, 85), (132, 190, 40), (60, 130, 235)
+Look = TypeVar("Look")
 
 
 class Line:
@@ -57,54 +54,32 @@ class DottedLine(Line):
         )
 
 
-class Ball:
-    """Dragged by its body, it moves across the screen, and by an arrow, along that axis of the base.
+class Markers(Generic[Look]):
+    """Named things that come and go. `make` adds the nodes of one under a frame, from how it is to look."""
 
-    viser's own arrows start at the centre, where they would catch a drag that is meant for the body.
-    """
+    def __init__(self, scene: SceneApi, name: str, make: Callable[[str, Look], object]) -> None:
+        self._scene, self._name, self._make = scene, name, make
+        self._drawn: dict[str, tuple[Look, FrameHandle]] = {}
 
-    def __init__(
-        self,
-        scene: SceneApi,
-        name: str,
-        colour: Colour,
-        opacity: float | None,
-        moved: Callable[[Triple], None],
-    ) -> None:
-        self._moved = moved
-        self._from = self._grabbed = np.zeros(3)
-        self._frame = scene.add_frame(name, show_axes=False, visible=False)
-        self._body = scene.add_icosphere(f"{name}/body", 1.0, colour, subdivisions=2, opacity=opacity)
-        self._body.on_drag(partial(self._drag, None))
-        self._arrows = []
-        for n, axis in enumerate(np.eye(3)):
-            mesh = joined(
-                [
-                    rod(0 * axis, 0.04 * axis, 0.005, 0.001),
-                    rod(0.035 * axis, 0.065 * axis, 0.013, 0.001, 0.05),
-                ]
-            )
-            self._arrows.append(scene.add_mesh_simple(f"{name}/arrow{n}", *mesh, color=_AXES[n]))
-            self._arrows[n].on_drag(partial(self._drag, axis))
+    def show(self, things: Mapping[str, tuple[Look, Sequence[float]]]) -> None:
+        """Each with its look, and its position or pose."""
+        for key, (look, frame) in list(self._drawn.items()):
+            if key not in things or things[key][0] != look:
+                frame.remove()
+                del self._drawn[key]
+        for key, (look, pose) in things.items():
+            if key not in self._drawn:
+                node = f"{self._name}/{key.encode().hex()}"
+                self._drawn[key] = (
+                    look,
+                    self._scene.add_frame(node, show_axes=False, position=np.array(pose[:3])),
+                )
+                self._make(node, look)
+            place(self._drawn[key][1], pose)
 
-    def show(self, centre: Triple | None, radius: float) -> None:
-        self._frame.visible = centre is not None
-        if centre is not None:
-            self._frame.position = centre
-        if radius != self._body.scale:
-            self._body.scale = radius
-            for arrow, axis in zip(self._arrows, np.eye(3), strict=True):
-                arrow.position = (radius + 0.006) * axis
 
-    async def _drag(self, axis: Array | None, event: SceneNodeDragEvent[Any]) -> None:
-        """A coroutine, because viser then calls it in the order of the events."""
-        if event.phase == "start":
-            self._from, self._grabbed = self._frame.position.copy(), np.array(event.start_position)
-            return
-        shift = event.end_position - self._grabbed
-        if axis is not None:  # to the point of the axis that is nearest to the pointer's line of sight
-            sight = event.end_position - event.client.camera.position
-            across = axis - sight * (sight @ axis) / (sight @ sight)
-            shift = axis * (shift @ across) / max(float(across @ across), 0.05)
-        x, y, z = (self._from + shift).tolist()
-        self._moved((x, y, z))
+def place(frame: FrameHandle, pose: Sequence[float]) -> None:
+    """Noise is not passed on, so that the browser rests when the cell does."""
+    frame.position = np.round(pose[:3], 3)
+    if len(pose) == 7:
+        frame.wxyz = np.round(np.roll(pose[3:], 1), 3)

@@ -34,7 +34,7 @@ def serve(config: CellConfig, bus: Bus, name: str) -> None:
         server, link_service = bus.server(name), _LinkService(site.link)
         while True:
             if panels.attended.is_set():
-                with handler.notices.catching():
+                with handler.notices.catching(view):
                     handler.update()
                     view.draw()
                 server.serve(link_service, FRAME)

@@ -1,131 +1,99 @@
 """The 3D view. `draw` makes it show the handler as it is now, and sends only what has changed."""
 
+import math
 from collections import deque
-from functools import partial
-from itertools import islice, product
-from typing import Any
+from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike
-from viser import FrameHandle, SceneApi, SceneNodeDragEvent, ViserServer
+from viser import SceneApi, ViserServer
 
 from hilctl.config import Box, Limits
 from hilctl.messages import Triple
-from hilctl.messages.trackers import Body
+from hilctl.messages.sim import AddBox
 from hilctl.trajectory import Array
 
 from .arm_mesh import ArmMesh
-from .choices import MOST_OBSTACLES
 from .handler import CommandHandler
-from .markers import Ball, DottedLine, Line
+from .labels import drawn_bodies, shown_take
+from .markers import DottedLine, Line, Markers, place
+from .runs import obstacles
+from .shapes import block, joined
 
 # The legend in page/console.css has the same colours.
-SHOWN, CUT, MODEL, MADE = (245, 158, 11), (176, 183, 194), (37, 99, 235), (15, 23, 42)
-GOAL, OBSTACLE, REFUSED, HANDLE = (22, 163, 74), (147, 51, 234), (220, 38, 38), (6, 182, 212)
-GRID, SHADE = (176, 186, 200), (130, 142, 160)
-_MOST_BODIES = 32
+SHOWN, CUT, MODEL, DRAFT, MADE = (245, 158, 11), (176, 183, 194), (37, 99, 235), (125, 165, 250), (15, 23, 42)
+GOAL, OBSTACLE, REFUSED = (22, 163, 74), (147, 51, 234), (220, 38, 38)
+GRID, SHADE, LOOSE, FIXED = (176, 186, 200), (130, 142, 160), (224, 122, 95), (161, 140, 115)
 _TRAIL_STEP, _TRAIL_POINTS = 0.004, 1500
 
 
 class View:
+    """What can be dragged is not here: page/handles.js lays that over the picture."""
+
     def __init__(self, server: ViserServer, handler: CommandHandler) -> None:
         self._server, self._scene, self._handler = server, server.scene, handler
-        scene, arm, limits, skills = server.scene, handler.monitor.arm, handler.config.limits, handler.skills
+        scene, arm, limits = server.scene, handler.monitor.arm, handler.config.limits
         reach = sum(float(np.linalg.norm(joint.xyz)) for joint in arm.joints)
         _frame_the_view(server, reach, handler.monitor.status.position[:2])
         _light(scene)
         _furnish(scene, limits, reach)
         self._arm = ArmMesh(scene, arm, limits.table)
-        self._handle = scene.add_icosphere(f"{self._arm.tool}/handle", 0.025, HANDLE, subdivisions=2)
-        mouse = handler.mouse
-        if mouse.available:
-            for part in (self._handle, *self._arm.hand):
-                part.on_drag(self._drag_tool)
         self._taught = scene.add_frame("/taught", show_axes=False)
         self._cut, self._shown = Line(scene, "/taught/cut", 2), DottedLine(scene, "/taught/shown", 0.009)
-        self._model, self._made = Line(scene, "/model", 3.5), Line(scene, "/made", 5)
-        self._shade, self._plumb = Line(scene, "/shade", 2), Line(scene, "/plumb", 1)
-        self._goal = Ball(scene, "/goal", GOAL, None, lambda to: skills.change(mouse.stamp, goal=to))
-        self._obstacles = [
-            Ball(scene, f"/obstacle{n}", OBSTACLE, 0.55, partial(self._drag_obstacle, n))
-            for n in range(MOST_OBSTACLES)
-        ]
-        self._objection = scene.add_icosphere("/objection", 0.016, REFUSED, subdivisions=2, visible=False)
-        scene.add_label(
-            "/objection/label", "Refused here", position=(0, 0, 1.5 * 0.016), anchor="bottom-center"
-        )
-        self._bodies: dict[str, FrameHandle] = {}
-        self._trail: deque[tuple[float, float, float]] = deque(maxlen=_TRAIL_POINTS)
+        self._learned = Line(scene, "/taught/model", 3.5)
+        self._path, self._draft = Line(scene, "/path", 3.5), DottedLine(scene, "/draft", 0.005)
+        self._made, self._shade = Line(scene, "/made", 5), Line(scene, "/shade", 2)
+        self._goal = Markers(scene, "/goal", self._make_goal)
+        self._obstacles = Markers(scene, "/obstacles", self._make_obstacle)
+        self._bodies = Markers(scene, "/bodies", self._make_body)
+        self._objects = Markers(scene, "/objects", self._make_object)
+        self._trail: deque[Triple] = deque(maxlen=_TRAIL_POINTS)
         self._trail_of: tuple[str, int] | None = None
 
     def draw(self) -> None:
-        status = self._handler.monitor.status
+        monitor = self._handler.monitor
         with self._server.atomic():
-            self._arm.pose(status.q, status.gripper)
-            # After a take the tool rests on the goal, and then the goal is the thing to drag.
-            useful = status.mode in ("guide", "run") or self._handler.step == "teach"
-            self._handle.visible = self._handler.mouse.available and useful
-            self._draw_bodies()
-            self._draw_demo()
-            self._draw_path()
+            self._arm.pose(monitor.status.q, monitor.status.gripper)
+            bodies = drawn_bodies(monitor).items()
+            self._bodies.show({name: (None, (*body.position, *body.quat_xyzw)) for name, body in bodies})
+            self._objects.show(
+                {
+                    name: (each.spec, (*each.state.position, *each.state.quat_xyzw))
+                    for name, each in monitor.objects.items()
+                }
+            )
+            self._draw_take()
+            self._draw_run()
             self._draw_trail()
 
-    def _drag_obstacle(self, index: int, centre: Triple) -> None:
-        self._handler.skills.move_obstacle(index, self._handler.mouse.stamp, centre)
-
-    async def _drag_tool(self, event: SceneNodeDragEvent[Any]) -> None:
-        mouse = self._handler.mouse
-        if event.phase == "start":
-            mouse.grab(event.start_position)
-        mouse.move(event.end_position)
-        if event.phase == "end":
-            mouse.let_go()
-
-    def _draw_bodies(self) -> None:
-        bodies = dict(islice(self._handler.monitor.bodies().items(), _MOST_BODIES))
-        for name in bodies.keys() - self._bodies.keys():
-            node = f"/bodies/{name.encode().hex()}"
-            self._bodies[name] = self._scene.add_frame(node, axes_length=0.07, axes_radius=0.004)
-            self._scene.add_label(f"{node}/label", name, anchor="top-right", font_screen_scale=0.8)
-        for name, frame in self._bodies.items():
-            frame.visible = name in bodies
-            if name in bodies:
-                _place(frame, bodies[name])
-
-    def _draw_demo(self) -> None:
-        handler, whole, part, relative_to = self._handler, None, None, None
-        if handler.step == "learn" and (demo := handler.demos.demo):
-            whole, relative_to = demo.curve.position, demo.relative_to
-            part = demo.curve.between(*handler.demos.trim or (0, np.inf))
-        elif handler.step == "run" and (skill := handler.skills.skill) and skill.demo:
-            part, relative_to = skill.demo.position, skill.relative_to
-        body = handler.monitor.body(relative_to) if relative_to else Body((0, 0, 0), (0, 0, 0, 1), True)
+    def _draw_take(self) -> None:
+        """Of the step's take or skill. What is trimmed off is grey."""
+        handler = self._handler
+        loaded, (start, end), body = shown_take(handler)
+        take, model = loaded and loaded.take, loaded and loaded.model
         self._taught.visible = body is not None
         if body:
-            _place(self._taught, body)
-        self._cut.show(whole, CUT)
-        self._shown.show(part, SHOWN)
+            place(self._taught, (*body.position, *body.quat_xyzw))
+        self._cut.show(take.position if take else None, CUT)
+        self._shown.show(take.between(start, end) if take else None, SHOWN)
+        browsed = handler.step == "library" and model and not model.joint_space
+        self._learned.show(
+            model.table[:: 1 + len(model.table) // 500, :3] if model and browsed else None, MODEL
+        )
 
-    def _draw_path(self) -> None:
-        skills, shown = self._handler.skills, self._handler.step == "run"
-        draft, checked, path = skills.draft, skills.checked, skills.path if shown else None
-        checked = checked if shown and checked and checked.draft == draft else None
-        refused = checked and checked.preview.objection and not checked.preview.needs_confirmation
-        self._model.show(path, REFUSED if refused else MODEL)
-        # Depth is hard to judge on a screen, so the path and the goal are also shown on the table.
-        goal = skills.goal if shown else None
-        self._shade.show(None if path is None else self._on_table(path), SHADE)
-        self._plumb.show(np.array([goal, self._on_table(goal)]) if goal else None, SHADE)
-        where = checked.preview.objection_position if checked else None
-        self._objection.visible = where is not None
-        if where:
-            self._objection.position = where
-        self._goal.show(goal, 0.027)
-        for n, ball in enumerate(self._obstacles):
-            ball.show(draft.obstacles[n] if shown and n < len(draft.obstacles) else None, draft.radius)
-
-    def _on_table(self, points: ArrayLike) -> Array:
-        return np.where([True, True, False], points, self._handler.config.limits.table)
+    def _draw_run(self) -> None:
+        """A run under way is drawn in every step. Beside it, a skill that is only chosen is dotted."""
+        runs = self._handler.runs
+        shown = runs.live or self._handler.step == "run"
+        where = runs.next_path.refused_at
+        points = runs.shown[1].points
+        self._path.show(points, REFUSED if where and not runs.live else MODEL)
+        self._draft.show(runs.next_path.points if runs.live else None, REFUSED if where else DRAFT)
+        # Depth is hard to judge on a screen, so the path is also shown on the table.
+        self._shade.show(None if points is None else self._on_table(points), SHADE)
+        self._goal.show({"at": (None, goal)} if shown and (goal := runs.goal) else {})
+        spheres = enumerate(obstacles(runs.options) if shown else ())
+        self._obstacles.show({str(n): (each.radius, each.centre) for n, each in spheres})
 
     def _draw_trail(self) -> None:
         """Where the tool, or the body that is being recorded, has been in this take or run."""
@@ -139,13 +107,38 @@ class View:
         if of != self._trail_of:
             self._trail_of = of
             self._trail.clear()
-        if point and not (self._trail and np.linalg.norm(np.subtract(point, self._trail[-1])) < _TRAIL_STEP):
+        if point and not (self._trail and math.dist(point, self._trail[-1]) < _TRAIL_STEP):
             self._trail.append(point)
-        self._made.show(np.array(self._trail), SHOWN if take.stage == "recording" else MADE)
+        record = self._handler.review.record if self._handler.step == "run" else None
+        points = record.points if record else np.array(self._trail)
+        self._made.show(points, SHOWN if take.stage == "recording" else MADE)
 
+    def _on_table(self, points: ArrayLike) -> Array:
+        return np.where([True, True, False], points, self._handler.config.limits.table)
 
-def _place(frame: FrameHandle, body: Body) -> None:
-    frame.position, frame.wxyz = np.round(body.position, 3), np.round(np.roll(body.quat_xyzw, 1), 3)
+    def _make_goal(self, node: str, _: None) -> None:
+        """A small gripper, to show how the tool will be turned."""
+        fingers = [block((0, side * 0.03, -0.02), (0.014, 0.008, 0.05), 0.002) for side in (1, -1)]
+        mesh = joined([*fingers, block((0, 0, -0.05), (0.02, 0.09, 0.014), 0.003)])
+        self._scene.add_mesh_simple(f"{node}/gripper", *mesh, color=GOAL)
+
+    def _make_obstacle(self, node: str, radius: float) -> None:
+        self._scene.add_icosphere(f"{node}/ball", radius, OBSTACLE, subdivisions=2, opacity=0.55)
+
+    def _make_body(self, node: str, _: None) -> None:
+        self._scene.add_frame(f"{node}/axes", axes_length=0.07, axes_radius=0.004)
+
+    def _make_object(self, node: str, thing: AddBox) -> None:
+        colour = LOOSE if thing.mass and max(thing.size) < 0.1 else FIXED
+        scene, (width, _, height) = self._scene, thing.size
+        if thing.shape == "ball":
+            scene.add_icosphere(f"{node}/shape", width / 2, colour)
+        elif thing.shape == "cylinder":
+            scene.add_cylinder(f"{node}/shape", width / 2, height, colour)
+        else:
+            scene.add_box(f"{node}/shape", colour, thing.size)
+        if thing.hole:
+            scene.add_cylinder(f"{node}/hole", thing.hole / 2, height + 0.001, MADE)
 
 
 def _frame_the_view(server: ViserServer, reach: float, tool_xy: tuple[float, ...]) -> None:

@@ -10,6 +10,7 @@ from hilctl import models
 from hilctl.errors import InputError
 from hilctl.link import Progress
 from hilctl.messages.teach import Learn, Learned, Part
+from hilctl.models.fitting.cycles import trim_to_cycles
 from hilctl.models.fitting.spread import impedance_from_spread
 from hilctl.models.fitting.tying import poses_met
 from hilctl.models.grips import LEAST_CHANGE
@@ -109,6 +110,10 @@ def _part_to_learn(demo: Trajectory, request: Learn) -> tuple[Trajectory, list[s
         head, tail = demo.t[0] - whole.t[0], whole.t[-1] - demo.t[-1]
         if head + tail >= 0.1:
             notes.append(f"trimmed {head:.1f} s of idle time from the start and {tail:.1f} s from the end")
+    if request.trim and request.model == "rhythmic" and request.options.get("period") is None:
+        whole, demo = demo, trim_to_cycles(demo, request.options.get("space"))
+        if (head := demo.t[0] - whole.t[0]) + (tail := whole.t[-1] - demo.t[-1]) >= 1.0:
+            notes.append(f"left out the first {head:.1f} s and the last {tail:.1f} s, which do not repeat")
     return demo, notes
 
 

@@ -134,7 +134,8 @@ def motion_of(log: Trajectory) -> Trajectory:
     return log[in_motion] if in_motion.any() else log
 
 
-def _figures(log: Trajectory) -> dict[str, float]:
+def errors_and_force(log: Trajectory) -> dict[str, Array]:
+    """Over time, those of `position`, `orientation`, `joint` and `force` that it has, as in `RunSummary`."""
     motion, series = motion_of(log), dict[str, Array]()
     channels = motion.channels()
     if "target_pose" in channels:
@@ -146,8 +147,12 @@ def _figures(log: Trajectory) -> dict[str, float]:
         series["joint"] = abs(channels["joints"] - channels["target_joints"]).max(axis=1)
     if log.wrench is not None:
         series["force"] = np.linalg.norm(log.wrench[:, :3], axis=1)
+    return series
+
+
+def _figures(log: Trajectory) -> dict[str, float]:
     figures = {"duration": log.duration}
-    for name, values in series.items():
+    for name, values in errors_and_force(log).items():
         if (known := values[np.isfinite(values)]).size:
             figures |= {f"{name}_rms": float(np.sqrt(np.mean(known**2))), f"{name}_worst": float(known.max())}
     if "yielding" in log.extra:

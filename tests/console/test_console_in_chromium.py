@@ -7,62 +7,23 @@ import re
 import signal
 import time
 from contextlib import contextmanager
-from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
 from browser import chromium, screen
-from cells import running_cell, until
-from console_user import User, WindowUser
+from cells import until
+from console_user import WindowUser, another_tab, choose, dial, learn_line
 from playwright.sync_api import expect
-from websockets.sync.client import connect
 
 import hilctl
 from hilctl.bus.presence import STOPPED, run_state
 from hilctl.drivers.trackers.puppet import Puppet
 from hilctl.messages import LEASE
 from hilctl.messages.arm import HaltArm
-from hilctl.messages.console import GetConsoleLink
 from hilctl.messages.control import GetOutcome
 from hilctl.messages.teach import GetTake
 
 pytestmark = pytest.mark.console
-
-CELL = """
-rate = 250
-watchdog = 5
-arm = { driver = "sim", model = "fr3" }
-limits = { table = -0.05, tool_speed = 1.0, keep_out = [{ min = [0.3, 0.4, 0.0], max = [0.6, 0.6, 0.3] }] }
-trackers.mocap = { driver = "sim-tracker", options = { rate = 50, bodies = { wand = [0, -0.6, 0.1] } } }
-"""
-
-
-@pytest.fixture(scope="module")
-def up(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("console")
-    (folder / "cell.toml").write_text(CELL)
-    with running_cell(folder / "home", folder / "cell.toml", console=True) as up:
-        up.link = up.bus.ask(GetConsoleLink())
-        assert f"Console: {up.link}" in up.output()
-        yield up
-        assert "Traceback" not in up.output()
-
-
-@pytest.fixture
-def cell(up):
-    with hilctl.connect(up.home) as cell:
-        yield cell
-        cell.stop()
-
-
-@pytest.fixture(scope="module")
-def user(up):
-    with chromium() as browser:
-        user = User(browser, up.link)
-        yield user
-    own = urlsplit(up.link).netloc
-    assert {urlsplit(url).netloc for url in user.requests if not url.startswith(("data:", "blob:"))} == {own}
-    assert not user.errors
 
 
 @contextmanager
@@ -73,35 +34,6 @@ def stalled(up, name):
         yield
     finally:
         os.kill(pid, signal.SIGCONT)
-
-
-def dial(up):
-    origin = f"http://{urlsplit(up.link).netloc}"
-    return connect(up.link.replace("http", "ws", 1) + "panel", origin=origin, proxy=None, max_queue=None)
-
-
-@contextmanager
-def another_tab(up):
-    """A second page, without the cost of drawing it."""
-    with dial(up) as line:
-        yield lambda type, **fields: line.send(
-            json.dumps({"type": type, "stamp": time.monotonic(), **fields})
-        )
-
-
-def learn_line(cell, name, offset, seconds=20.0):
-    start, t = cell.pose(), np.linspace(0, seconds, 200)
-    path = start[:3] + np.outer(t / seconds, offset)
-    cell.import_demo(hilctl.Trajectory(t, path, np.tile(start[3:], (len(t), 1))), name)
-    return cell.learn(name).ref
-
-
-def choose(user, ref):
-    name = ref.partition("@")[0]
-    user.page.locator("[data-step=run]").click()
-    user.page.locator("#skill").select_option(name)
-    user.page.locator("#version").select_option(ref)
-    user.sees("run", ref)
 
 
 class TestInAWindow:
@@ -204,7 +136,6 @@ def test_a_command_from_before_a_stop_or_from_long_ago_moves_nothing(up, cell, c
             assert doing() == before
         if running:  # given again in time, it counts
             until(lambda: line.send(json.dumps(command | {"stamp": time.monotonic()})) or doing() != before)
-            line.send(json.dumps({"type": "Speed", "speed": 1}))
 
 
 def test_what_the_arm_waits_for_is_shown_as_text(up, user):
@@ -228,6 +159,7 @@ def test_a_large_change_of_configuration_waits_for_a_yes(user, cell):
     choose(user, cell.learn("turned").ref)
     user.press("Run turned@1")
     user.sees("question", "joint 7 turns by")
+    assert "--yes" not in user.page.locator("#question").inner_text()
     assert cell.status().mode == "hold"
     user.page.locator("#yes").click()
     until(lambda: cell.status().mode == "run")
@@ -235,7 +167,7 @@ def test_a_large_change_of_configuration_waits_for_a_yes(user, cell):
 
 def test_teach_by_dragging_learn_move_the_goal_and_run(user, cell):
     user.page.locator("[data-step=teach]").click()
-    gripper, start = until(lambda: user.find("gripper"), 120), cell.pose()[:3]
+    gripper, start = user.find("tool"), cell.pose()[:3]
     user.page.locator("#name").fill("reach")
     user.press("Record")
     user.sees("mode", "Recording")
@@ -249,8 +181,8 @@ def test_teach_by_dragging_learn_move_the_goal_and_run(user, cell):
 
     user.press("Learn")
     user.sees("verdict", "The path is clear")
-    user.sees("misfit", "mm RMS")
-    user.drag(until(lambda: user.find("goal")), [(0, 8), (-10, 30)])
+    user.sees("fit", "mm RMS")
+    user.drag(user.find("goal"), [(0, 8), (-10, 30)])
     user.sees("goal", " m")
     user.page.locator("#speed").fill("2")
     user.sees("speed-now", "200%")
@@ -270,7 +202,7 @@ def test_swap_back_to_an_earlier_version_push_and_stop(user, cell):
     user.page.locator("#speed").fill("0.1")
     until(lambda: cell.status().speed < 0.11)
 
-    user.drag(until(lambda: user.find("gripper")), [(0, -10), (0, -40)], release=False)
+    user.drag(user.find("tool"), [(0, -10), (0, -40)], release=False)
     user.sees("activity", "yielding to a hand")
     user.page.keyboard.press("Escape")  # with the button still down, and the focus in the 3D view
     until(lambda: cell.status().mode == "hold" and not cell.hand.gripping)
@@ -282,7 +214,7 @@ def test_a_stopped_run_is_resumed(user, cell):
     run = cell.run(ref)
     until(lambda: cell.status().phase > 1)
     cell.stop()
-    user.sees("ended", f"{ref} was stopped")
+    user.sees("ending", f"{ref} stopped")
     user.press("Resume")
     until(lambda: cell.status().mode == "run")
     assert cell.status().run != run.id and cell.status().phase > 1
@@ -290,7 +222,7 @@ def test_a_stopped_run_is_resumed(user, cell):
 
 def test_a_stop_from_elsewhere_ends_a_drag(user, cell):
     user.page.locator("[data-step=teach]").click()
-    user.drag(until(lambda: user.find("gripper")), [(5, 5), (10, 10)], release=False)
+    user.drag(user.find("tool"), [(5, 5), (10, 10)], release=False)
     until(lambda: cell.hand.gripping)
     cell.stop()
     until(lambda: not cell.hand.gripping)
@@ -320,7 +252,7 @@ def test_a_rhythmic_skill_counts_its_cycles_and_finishes_one(user, cell):
     user.press("Learn")
     user.sees("verdict", "It repeats until you end it")
     rms = cell.model("stir").error(cell.demo("stir")).position_rms
-    user.sees("misfit", f"{1000 * rms:.1f} mm RMS")
+    user.sees("fit", f"{1000 * rms:.1f} mm RMS")
     user.page.locator("#speed").fill("2")
     user.sees("speed-now", "200%")
     user.press("Run stir@1")
@@ -404,7 +336,7 @@ def test_an_error_and_later_news_are_both_shown_until_dismissed(up, user, cell):
     with another_tab(up) as send:
         send("Speed", speed="fast")
         user.sees("error", "no command")
-    cell.record("elsewhere", seconds=0.2, countdown=0)
+    cell.record("elsewhere", seconds=0.2, countdown=0, guide=False)
     user.sees("notice", "Kept elsewhere@1")
     user.sees("error", "no command")
     user.page.locator("#error button").click()
@@ -436,7 +368,7 @@ def test_a_tab_that_closes_in_a_drag_lets_go(user, cell):
     user.page.locator("[data-step=teach]").click()
     user.press("Guide")
     user.sees("mode", "Guiding")
-    user.drag(until(lambda: user.find("gripper")), [(5, 5), (10, 10)], release=False)
+    user.drag(user.find("tool"), [(5, 5), (10, 10)], release=False)
     until(lambda: cell.hand.gripping)
     user.page.close()
     until(lambda: not cell.hand.gripping and cell.status().mode == "hold")

@@ -92,6 +92,22 @@ def test_few_and_many_cycles(laps):
     assert RhythmicDMP.fit(demo).duration == pytest.approx(0.8, abs=0.005)
 
 
+@pytest.mark.parametrize(("laps", "height"), [(3, 0.45), (4, 0.3), (6, 0.45), (6, 0.05)])
+@pytest.mark.parametrize("way_out", [0, 1])
+@pytest.mark.parametrize("width", [0, 0.03])
+def test_a_wipe_is_found_between_its_way_down_and_its_way_up(laps, height, way_out, width):
+    t = np.arange(0, 2.5 + 1.2 * laps + 2 * way_out, 0.01)
+    wiping = np.clip(t - 2.5, 0, 1.2 * laps)
+    angle = 2 * np.pi * (wiping + 0.04 * np.sin(wiping)) / 1.2
+    away = np.maximum(np.clip(1 - t / 2, 0, 1), (t - 2.5 - wiping) / 2)
+    z = height * (1 - np.cos(np.pi * away)) / 2
+    points = np.c_[0.06 * np.sin(angle), width * (1 - np.cos(angle)) + 0.2 * z, z]
+    model = RhythmicDMP.fit(Trajectory(t, points + np.random.default_rng(0).normal(0, 1e-4, points.shape)))
+    assert 1.2 / 1.04 < model.duration < 1.2 / 0.96  # as the tempo wanders
+    assert distances(model.path.position, points[z < 1e-9]).max() < 2e-3
+    assert np.ptp(model.path.position[:, 0]) == pytest.approx(0.12, abs=0.002)
+
+
 def test_one_cycle_needs_its_period():
     assert RhythmicDMP.fit(eight(eased=False), period=4).error(eight(rate=20)).position_worst < 1e-3
     wander = Trajectory(np.arange(2000) / 100, np.random.default_rng(0).normal(0, 1e-3, (2000, 3)).cumsum(0))

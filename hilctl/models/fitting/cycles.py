@@ -5,19 +5,20 @@ import math
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 from scipy.interpolate import make_interp_spline
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
 from hilctl.errors import InputError
 from hilctl.models import tables
 from hilctl.models.fitting.alignment import align
-from hilctl.models.fitting.preparation import PreparedDemo, active_span
+from hilctl.models.fitting.preparation import PreparedDemo, active_span, prepare
 from hilctl.models.fitting.splines import smoothed
-from hilctl.trajectory import Array
+from hilctl.trajectory import Array, Trajectory
 
 _LEAST_SWING = 0.0003  # m RMS
 _MISMATCH = 0.27  # of the usual difference between two moments, at which they no longer count as a repeat
 _MOST_CYCLES = 24  # that are averaged
 _WIDEST_GAP = 0.15  # of a closed path's extent
+_CUTS = 10  # steps in which a way in and a way out are cut off
 _POINTS = 64  # at which cycles are compared
 
 
@@ -26,7 +27,7 @@ def mean_cycle(takes: list[PreparedDemo], period: float | None) -> PreparedDemo:
     cycles: list[PreparedDemo] = []
     for take in takes:
         first, last = active_span(take)
-        usual = period or find_period(take, first, last)
+        first, last, usual = (first, last, period) if period else repeating_part(take, first, last)
         if usual > take.duration * 1.02:
             raise InputError(f"the period is {usual:g} s, but the demonstration lasts {take.duration:.3g} s")
         if usual > last - first:
@@ -76,21 +77,48 @@ def closing_sign(loop: PreparedDemo) -> Array:
     return sign
 
 
-def find_period(take: PreparedDemo, first: float, last: float) -> float:
-    """The shortest delay, in s, after which the motion between these stamps repeats."""
-    t = np.linspace(first, last, max(1000, int((last - first) / 0.01)))
-    points = tables.resample(t, take.t, take.values) * take.scale
-    points -= np.polynomial.polynomial.polyval(t, np.polynomial.polynomial.polyfit(t, points, 1)).T
-    if np.mean(np.sum(points**2, axis=1)) > _LEAST_SWING**2:
-        # Velocity shows the rhythm of a motion whose centre wanders; position, that of a slow, noisy one.
-        blur = min(0.05, (last - first) / 100) / (t[1] - t[0])
-        mismatch, lag = min(_repeat(points), _repeat(gaussian_filter1d(points, blur, axis=0, order=1)))
-        if mismatch < _MISMATCH:
-            return float(lag * (t[1] - t[0]))
+def trim_to_cycles(demo: Trajectory, space: str | None = None) -> Trajectory:
+    """`demo` without its way in and its way out. It stays whole if too few cycles would be left."""
+    take = prepare(demo, space)
+    first, last, period = repeating_part(take, *active_span(take))
+    return demo.between(first, last) if last - first > 2.5 * period else demo
+
+
+def repeating_part(take: PreparedDemo, first: float, last: float) -> tuple[float, float, float]:
+    """The stamps between which it repeats, without a way in and a way out, and its period, in s."""
+    marks = np.linspace(first, last, _CUTS + 1)
+    for cut in range(_CUTS - 2):
+        for start, end in zip(marks[: cut + 1], marks[_CUTS - cut :], strict=True):
+            # A part has more chances to repeat by accident, so it must do so more often.
+            if (period := _period(take, start, end)) and not (cut and end - start < 2.5 * period):
+                return *_steady(take, start, end, period), period
     raise InputError(
         f"there is no period to find: nothing repeats in the demonstration's {last - first:.3g} s of motion. "
         "Show at least two cycles, or give the period, or learn it as a PMDS or a DMP"
     )
+
+
+def _period(take: PreparedDemo, first: float, last: float) -> float | None:
+    """The shortest delay, in s, after which the motion between these stamps repeats."""
+    t = np.linspace(first, last, max(1000, int((last - first) / 0.01)))
+    points = tables.resample(t, take.t, take.values) * take.scale
+    points -= np.polynomial.polynomial.polyval(t, np.polynomial.polynomial.polyfit(t, points, 1)).T
+    if np.mean(np.sum(points**2, axis=1)) <= _LEAST_SWING**2:
+        return None
+    # Velocity shows the rhythm of a motion whose centre wanders; position, that of a slow, noisy one.
+    blur = min(0.05, (last - first) / 100) / (t[1] - t[0])
+    mismatch, lag = min(_repeat(points), _repeat(gaussian_filter1d(points, blur, axis=0, order=1)))
+    return float(lag * (t[1] - t[0])) if mismatch < _MISMATCH else None
+
+
+def _steady(take: PreparedDemo, first: float, last: float, period: float) -> tuple[float, float]:
+    """The stamps without the ends that come round again much less exactly than the rest."""
+    t = np.linspace(first, last - period, 1000)
+    now, later = (tables.resample(t + delay, take.t, take.values) * take.scale for delay in (0, period))
+    apart = np.linalg.norm(later - now, axis=1)
+    apart = maximum_filter1d(apart, math.ceil(period / 3 / (t[1] - t[0])))  # a pause matches for a moment
+    steady = t[apart <= 1.5 * np.median(apart) + _LEAST_SWING]
+    return (float(steady[0]), float(steady[-1] + period)) if np.ptp(steady) > period else (first, last)
 
 
 def _repeat(points: Array) -> tuple[float, float]:

@@ -1,68 +1,46 @@
-// The line to the console, and what each control sends along it.
+// What each control sends to the console.
+import { lookFrom } from "./camera.js";
+import { $ } from "./dom.js";
+import { cancelDrag, drawHandles, setTurning } from "./handles.js";
+import { browsed, save, upload, usable } from "./library.js";
+import { connect, send, state } from "./line.js";
 import { preventPopups } from "./lists.js";
-import { $, latest, render } from "./render.js";
+import { render } from "./render.js";
+import { learningOptions, resetAmount } from "./steps.js";
 
-const SILENCE = 3000; // ms, after which the page says that it is out of date
-const state = {};
-let socket;
-let heard = performance.now();
-let offsets = []; // s by which the console's clock was ahead of this page's, less the delay of each recent message
-let dragged = -Infinity;
+const REFRESH = 400; // ms, after which a slider that the cell has not followed goes back
+let renderedAt = -Infinity;
 
-function connect() {
-  socket = new WebSocket(new URL("panel", location.href.replace(/^http/, "ws")));
-  socket.onmessage = ({ data }) => {
-    const { stamp, ...changed } = JSON.parse(data);
-    const wasOffline = !$("offline").hidden;
-    heard = performance.now();
-    offsets = [...offsets.slice(-100), stamp - heard / 1000];
-    Object.assign(state, changed);
-    if (wasOffline || Object.keys(changed).length) render(state);
-  };
-  socket.onclose = () => {
-    showOffline();
-    setTimeout(connect, 1000);
-  };
+function changed(parts) {
+  if (parts.some((part) => !["tool", "labels"].includes(part)) || !$("offline").hidden || performance.now() - renderedAt > REFRESH) {
+    renderedAt = performance.now();
+    render(state);
+  } else if (!parts.length) return;
+  drawHandles();
 }
 
-function showOffline() {
+function offline() {
   $("offline").hidden = false;
   $("controls").inert = true;
   $("mode").textContent = "Offline";
   $("mode").dataset.mode = "offline";
 }
 
-// `at` is the time of the click or the key, which may have waited for this page.
-function send(type, fields = {}, at = window.event?.timeStamp ?? performance.now()) {
-  const stamp = offsets.length ? at / 1000 + Math.max(...offsets) : 0;
-  if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify({ type, stamp, ...fields }));
-  else showOffline();
-}
-
-// The view reports a drag on a line of its own, without saying when it happened.
-function stampDrag(event) {
-  const at = performance.now() - (event.view.performance.now() - event.timeStamp);
-  const first = event.type === "pointerdown";
-  if (first || (event.buttons && at - dragged > 100)) send("Drag", { first }, (dragged = at));
+function stop() {
+  send("Stop");
+  cancelDrag();
 }
 
 function stopOnKey(event) {
-  const typing = event.target === $("name");
-  if (event.key === "Escape" || (event.key === " " && !typing)) {
+  if (event.key === "Escape" || (event.key === " " && event.target.type !== "text")) {
     event.preventDefault(); // or Space would also press the button that has the focus
-    if (event.type === "keydown" && !event.repeat) send("Stop");
+    if (event.type === "keydown" && !event.repeat) stop();
   }
 }
 
 function listenForStop(target) {
   for (const type of ["keydown", "keyup"]) target.addEventListener(type, stopOnKey, true);
   preventPopups(target);
-}
-
-function listenToView() {
-  const view = $("view").contentWindow;
-  listenForStop(view);
-  for (const type of ["pointerdown", "pointermove"]) view.addEventListener(type, stampDrag, true);
 }
 
 function trim(moved) {
@@ -72,47 +50,93 @@ function trim(moved) {
 }
 
 const toggle = (mode, type) => () => send(state.status.mode === mode ? "Stop" : type);
+const version = () => ({ kind: state.browsing.kind, ref: state.browsing.ref });
+
+const turn = (turning) => () => {
+  $("moving").ariaPressed = !turning;
+  $("turning").ariaPressed = turning;
+  setTurning(turning);
+};
+
+function use() {
+  const { kind, ref } = version();
+  if (kind === "sequence") return send("GoTo", { ref });
+  send(kind === "demo" ? "ChooseDemo" : "ChooseSkill", { ref });
+  send("Show", { step: kind === "demo" ? "learn" : "run" });
+}
 
 const clicks = {
-  stop: (event) => event.detail || send("Stop"), // a pointer has sent it on its way down
   recover: () => send("Recover"),
   guide: toggle("guide", "Guide"),
   teleop: toggle("teleop", "Teleop"),
+  jog: () => {
+    $("jog").ariaPressed = !$("jog-panel").toggleAttribute("hidden");
+    render(state);
+  },
+  go: () => send("GoTo", { ref: $("poses").value }),
+  "save-pose": () => send("SavePose", { name: $("pose-name").value }),
   home: () => send("Home"),
   open: () => send("SetGripper", { to: "open" }),
   close: () => send("SetGripper", { to: "close" }),
-  record: () => send("Record", { name: $("name").value, source: $("source").value || "arm", follow: !$("follow-row").hidden && $("follow").checked }),
+  moving: turn(false),
+  turning: turn(true),
+  "set-out": () => send("SetOutObjects"),
+  "clear-objects": () => send("ClearObjects"),
+  record: () => send("Record", { name: $("name").value, task: $("episode").open ? $("task").value : "", source: $("source").value || "arm", follow: !$("follow-row").hidden && $("follow").checked }),
   keep: () => send("EndTake", { keep: true }),
+  succeeded: () => send("EndTake", { keep: true, success: true }),
+  failed: () => send("EndTake", { keep: true, success: false }),
+  "mark-succeeded": () => send("MarkTake", { ref: state.browsing.ref, success: true }),
+  "mark-failed": () => send("MarkTake", { ref: state.browsing.ref, success: false }),
   discard: () => send("EndTake", { keep: false }),
-  learn: () => send("Learn", { model: $("kind").value }),
+  learn: () => send("Learn", { ref: $("demo").value, model: $("kind").value, ...learningOptions() }),
   run: () => send("StartRun", { ref: $("version").value }),
   resume: () => send("Resume"),
   finish: () => send("Finish"),
+  review: () => send("ReviewRun", { shown: !state.review }),
   "reset-goal": () => send("ResetGoal"),
   add: () => send("AddObstacle"),
-  clear: () => send("ClearObstacles"),
+  import: () => $("file").click(),
+  export: () => send("Export", version()),
+  remove: () => send("Remove", version()),
+  undo: () => send("UndoRemove"),
+  rename: () => send("Rename", { name: browsed(state).name, new: $("new-name").value }),
+  use,
   yes: () => send("Confirm", { question: state.question.id, yes: true }),
   no: () => send("Confirm", { question: state.question.id, yes: false }),
+  "dismiss-failure": () => send("Dismiss"),
   "dismiss-error": () => send("Dismiss"),
   "dismiss-notice": () => send("Dismiss"),
 };
 const inputs = {
   source: () => render(state),
+  kind: () => render(state),
+  "pose-name": () => render(state),
+  touch: () => (resetAmount(), render(state)),
+  springy: () => render(state),
+  search: () => render(state),
+  "new-name": () => render(state),
   demo: (field) => send("ChooseDemo", { ref: field.value }),
   start: trim,
   end: trim,
-  skill: (field) => send("ChooseSkill", { ref: latest(state, "model").find((entry) => entry.name === field.value).ref }),
+  skill: (field) => send("ChooseSkill", { ref: usable(state, "model").find((entry) => entry.name === field.value).ref }),
   version: (field) => send("ChooseSkill", { ref: field.value }),
   speed: (field) => send("Speed", { speed: field.valueAsNumber }),
-  radius: (field) => send("SizeObstacles", { radius: field.valueAsNumber }),
+  file: (field) => field.files.length && upload(field.files[0]).finally(() => (field.value = "")),
 };
 
-for (const [id, act] of Object.entries(clicks)) $(id).onclick = act;
+// The second click of a double click would land on whatever has taken the button's place.
+for (const [id, act] of Object.entries(clicks)) $(id).onclick = (event) => event.detail > 1 || act();
 for (const [id, act] of Object.entries(inputs)) $(id).oninput = () => act($(id));
 for (const tab of document.querySelectorAll("nav button")) tab.onclick = () => send("Show", { step: tab.dataset.step });
-$("stop").onpointerdown = () => send("Stop");
+for (const button of document.querySelectorAll("[data-view]")) button.onclick = () => lookFrom(button.dataset.view);
+addEventListener("input", (event) => (event.target.movedAt = performance.now()), true);
+$("note").onchange = () => send("SetNote", { ...version(), text: $("note").value });
+$("entry-task").onchange = () => send("MarkTake", { ref: state.browsing.ref, task: $("entry-task").value });
+$("new-name").onkeydown = (event) => void (event.key === "Enter" && !$("rename").hidden && clicks.rename());
+$("stop").onpointerdown = stop;
+$("stop").onclick = (event) => event.detail || stop(); // a pointer has sent it on its way down
 listenForStop(window);
-listenToView();
-$("view").onload = listenToView;
-setInterval(() => performance.now() - heard > SILENCE && showOffline(), 500);
-connect();
+listenForStop($("view").contentWindow);
+$("view").onload = () => listenForStop($("view").contentWindow);
+connect({ changed, offline, file: save });
