@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from hilctl.arms.chain import tool_poses
 from hilctl.config import USER, CellConfig
-from hilctl.control.following import IN_HAND, body_pose, with_option
+from hilctl.control.following import body_pose, with_option
 from hilctl.control.modes import check_entry
 from hilctl.errors import (
     ConfirmationError,
@@ -44,6 +44,7 @@ from hilctl.models.execution.offsets import catch_up
 from hilctl.models.execution.state import RUN
 from hilctl.models.metric import LEVER
 from hilctl.models.objects import BASE
+from hilctl.models.sequence_objects import IN_HAND, tied
 from hilctl.models.tables import angles
 from hilctl.options import checked
 from hilctl.planning.places import check_goal_matters
@@ -200,9 +201,17 @@ class Executor:
     ) -> _Job:
         options, planner, status = checked(options), self._current_planner(), now.status
         from_here = not isinstance(steps[0], Model)
-        if from_here and (placed := {key for key in ("frame", "nearest") if options.get(key)}):
+        if from_here and (
+            placed := {
+                key
+                for key in ("frame", "nearest")
+                if options.get(key) and not isinstance(options.get(key), dict)
+            }
+        ):
             raise InputError(f"a plain move begins where the arm is, so it takes no {placed.pop()}")
-        model = planner.joined(steps, now, last_target, bool(options.get("confirmed")), progress)
+        model = planner.joined(
+            self._in_scene(steps, options), now, last_target, bool(options.get("confirmed")), progress
+        )
         same_skill = _skill(name) == _skill(status.model or "") and not from_here
         if status.mode == "run" and now.last_run and self._latest:
             options = self._kept(model, same_skill, status.options, now.last_run) | options
@@ -226,6 +235,22 @@ class Executor:
                     "so neither is the rest of the path; put it down, and run the skill from its start"
                 )
         return _Job(name, task, options, following, from_here)
+
+    def _in_scene(self, steps: Steps, options: RunOptions) -> Steps:
+        """A sequence's skills where their objects are now, so that the ways between them are true."""
+        if len({step.relative_to if isinstance(step, Model) else None for step in steps}) > 1:
+            steps = [tied(step) if isinstance(step, Model) else step for step in steps]
+        given, placed = frames if isinstance(frames := options.get("frame"), dict) else {}, []
+        for step in steps:
+            if isinstance(step, Model) and step.objects and len(steps) > 1:
+                bodies = {
+                    tie.frame: given.get(tie.frame, tie.frame) for tie in step.ties if tie.frame != BASE
+                }
+                step = step.with_frames(
+                    {k: self._locate(v) if isinstance(v, str) else v for k, v in bodies.items()}
+                )
+            placed.append(step)
+        return placed
 
     def _kept(self, model: Model, same_skill: bool, options: RunOptions, running: Checkpoint) -> RunOptions:
         """What a swap keeps: the obstacles and, from a version of the same skill, its placing and speed."""

@@ -25,7 +25,7 @@ from hilctl.messages.teach import (
     RunSkill,
     StartTake,
 )
-from hilctl.models import Model, model_from_bytes, sequence
+from hilctl.models import Model, model_from_bytes
 
 from .executor import Executor, Steps
 from .library import sequences
@@ -105,10 +105,8 @@ class Teach:
         names, parts = zip(*map(self._load, skills), strict=True)
         name = "+".join(name.partition("@")[0] for name in names) if len(names) > 1 else names[0]
         steps = [step for part in parts for step in part]
-        if all(isinstance(step, Model) for step in steps):
-            steps = [sequence(steps)] if len(steps) > 1 else steps
-            if any(isinstance(skill, OwnModel) for skill in skills):
-                name = self._executor.version_name(name, steps[0])
+        if len(skills) == 1 and isinstance(skills[0], OwnModel) and isinstance(steps[0], Model):
+            name = self._executor.version_name(name, steps[0])
         return name, steps
 
     def _load(self, skill: str | OwnModel | Move) -> tuple[str, Steps]:

@@ -9,10 +9,10 @@ from hilctl.config import USER
 from hilctl.messages.control import Following
 from hilctl.messages.trackers import Poses
 from hilctl.models import Run
+from hilctl.models.sequence_objects import IN_HAND
 from hilctl.trajectory import Array
 
 LOST_AFTER = 0.1  # s without a valid pose
-IN_HAND = 0.25  # m from the tool, within which a grasp is taken to be of the body
 
 
 class FollowedBody:

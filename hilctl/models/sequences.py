@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from scipy.interpolate import CubicHermiteSpline, PPoly
 
 from hilctl.errors import InputError
-from hilctl.models import checks, tables
+from hilctl.models import checks, sequence_objects, tables
 from hilctl.models.fitting.preparation import moving_between
 from hilctl.models.metric import coordinate_scale
 from hilctl.models.model import Model
@@ -41,7 +41,7 @@ def sequence(models: Sequence[Model], blend: float = 0.5) -> Model:
     into a motion of the gripper. A repeating skill makes one cycle; give `skill.repeated(n)` for more.
     """
     blend = checks.number("blend", blend, 0.05, 60)
-    skills = _alike(models)
+    skills = sequence_objects.in_one_scene(_alike(models))
     first = skills[0]
     kept: list[_Piece] = []
     for i, skill in enumerate(skills):
@@ -68,6 +68,7 @@ def sequence(models: Sequence[Model], blend: float = 0.5) -> Model:
     def path(_: Array, derivative: int) -> Array:
         return np.vstack([piece.path(t, derivative) for piece, t in zip(pieces, own, strict=True)])
 
+    delays = [float(begin - piece.start) for begin, piece in zip(begins[::2], kept, strict=True)]
     whole = Model(
         tables.tabulate(path, phases, first.joint_space),
         begins[-1],
@@ -76,6 +77,7 @@ def sequence(models: Sequence[Model], blend: float = 0.5) -> Model:
         skill=_settings(skills, kept, begins),
         carried=_carried(skills, kept, begins[::2], phases),
         provenance=shared([skill.provenance for skill in skills], "skills", first.joint_space),
+        objects=sequence_objects.joined(skills, delays, begins, phases),
     )
     whole.kind = "sequence"
     return whole
@@ -87,8 +89,6 @@ def _alike(models: Sequence[Model]) -> list[Model]:
         raise InputError("a sequence needs a list of one or more models")
     skills = [model.repeated(1) if model.periodic else model for model in models]
     for number, skill in enumerate(skills, 1):
-        if skill.objects:
-            raise InputError(f"skill {number} is tied to objects, and cannot be joined; run them one by one")
         if (skill.joint_space, skill.size) != (skills[0].joint_space, skills[0].size):
             raise InputError(
                 f"skill {number} is a {skill!r} and the first a {skills[0]!r}; learn them in one space"

@@ -8,6 +8,7 @@ from hilctl.errors import InputError
 from hilctl.link import Progress
 from hilctl.messages.moves import Move, MoveBy, MoveJoints, MoveTo
 from hilctl.models import Model, checks, joint_move, sequence, tables
+from hilctl.models.sequence_objects import following_on
 from hilctl.trajectory import Array
 
 from .approach import ApproachPlanner, objection
@@ -38,6 +39,7 @@ class MovePlanner:
             else:
                 part = self._in_space(self._move(step, None if parts else last_target), spaces == {True})
                 part = part.with_skill(skills[0].skill.common()) if skills else part
+                part = following_on(part, parts[-1]) if parts and isinstance(step, MoveBy) else part
             parts.append(part)
             end = part.table[-1, : part.size]
             if part.joint_space:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from monitor import violations
 from motions_on_arm import cell_with, watch
-from picking import PLACE, UP, box_off, picking_cell
+from picking import CENTRE, PICK, PLACE, UP, box_off, picking_cell
 from spatialmath import SE3
 
 import hilctl
@@ -140,3 +140,24 @@ def test_a_name_means_one_thing_and_a_sequence_never_holds_itself():
             with pytest.raises(error):
                 wrong()
         assert [entry.ref for entry in cell.remove("job")] == ["job@1"]
+
+
+def test_a_skill_keeps_its_body_between_moves_in_the_base_frame():
+    with picking_cell() as cell:
+        demo = cell.demo("move")
+        part = demo.t < 2.0
+        pick = hilctl.Trajectory(
+            demo.t[part],
+            demo.position[part] - PICK - CENTRE,
+            demo.quat_xyzw[part],
+            gripper=demo.gripper[part],
+        )
+        cell.import_demo(pick.replace(relative_to="box"), "pick")
+        cell.learn("pick")
+        run = cell.run(MoveBy((0, 0, -0.05)), "pick", MoveBy(UP), MoveTo(PLACE + UP, 0.2))
+        cell.scene.place("box", moved := PICK + CENTRE + (0.05, -0.04, 0))
+        low = np.array(
+            [status.position for status in watch(cell) if status.grasping and status.position[2] < 0.12]
+        )
+        assert run.outcome() == "finished" and cell.scene["box"].held
+        assert abs(low[:, :2] - moved[:2]).max() < 0.003 and off(cell, PLACE + UP) < 0.0005
