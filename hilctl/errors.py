@@ -39,7 +39,7 @@ class ConfirmationError(RefusedError):
 
 
 class StoppedError(RefusedError):
-    """A procedure of several moves, such as commissioning, ended early because the user ended it."""
+    """A stream, or a procedure of several moves such as commissioning, was ended early."""
 
     def __init__(self, message: str, outcome: str = "stopped") -> None:
         super().__init__(message)

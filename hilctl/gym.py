@@ -16,7 +16,6 @@ from hilctl.trajectory import Array
 
 Observation = dict[str, Array]
 PAUSE = 60.0  # s that a learner may take between two steps
-LEAD = 2.0  # steps by which the target may lead a tool that is held back
 
 
 class CellEnv(gymnasium.Env[Observation, Any]):
@@ -81,8 +80,8 @@ class CellEnv(gymnasium.Env[Observation, Any]):
         action = np.clip(np.asarray(action, float), -1, 1)
         if action.shape != self.action_space.shape or np.isnan(action).any():
             raise InputError(f"the action is {action.tolist()}; give {self.action_space.shape} numbers")
-        here = np.array(self.cell.pose())
-        self._target = self._next_target(here, action)
+        turned = Rotation.from_rotvec(self._turn * action[3:6]) * Rotation.from_quat(self._target[3:])
+        self._target = np.hstack([self._target[:3] + self._step * action[:3], turned.as_quat()])
         grips = self._widest and abs(action[6]) > 0.5
         before = self._stream.send(
             pose=self._target, gripper=self._widest * (action[6] > 0) if grips else None
@@ -92,7 +91,7 @@ class CellEnv(gymnasium.Env[Observation, Any]):
         self.cell.sleep(self._due - now)
         feedback = self._stream.feedback()
         person = feedback.intervention or before.intervention
-        if person:  # go on from where the person has left the tool
+        if person or feedback.limit:  # what the tool was kept from doing is not saved up
             self._target = np.array(self.cell.pose())
         info = {"intervention": bool(person), "intervened_by": person}
         return self._observe(), 0.0, False, False, info | {"limit": feedback.limit}
@@ -100,18 +99,6 @@ class CellEnv(gymnasium.Env[Observation, Any]):
     def close(self) -> None:
         self._end_episode()
         self._owned.close()
-
-    def _next_target(self, here: Array, action: Array) -> Array:
-        """Steps add up exactly, but what a limit has kept the tool from doing is not saved up."""
-        lead = LEAD + 0.15 / self._period
-        R_here = Rotation.from_quat(here[3:])
-        shift = _capped(self._target[:3] - here[:3], lead * self._step * math.sqrt(3))
-        turn = _capped(
-            (Rotation.from_quat(self._target[3:]) * R_here.inv()).as_rotvec(),
-            lead * self._turn * math.sqrt(3),
-        )
-        R = Rotation.from_rotvec(self._turn * action[3:6]) * Rotation.from_rotvec(turn) * R_here
-        return np.hstack([here[:3] + shift + self._step * action[:3], R.as_quat()])
 
     def _observe(self) -> Observation:
         status = self.cell.status()
@@ -121,10 +108,6 @@ class CellEnv(gymnasium.Env[Observation, Any]):
         if self._stream:
             self._stream.stop()
         self._stream = None
-
-
-def _capped(vector: Array, length: float) -> Array:
-    return vector * min(1.0, length / (float(np.linalg.norm(vector)) + 1e-12))
 
 
 gymnasium.register("hilctl/Cell-v0", "hilctl.gym:CellEnv", nondeterministic=True)

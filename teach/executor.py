@@ -180,7 +180,7 @@ class Executor:
         return name
 
     def _last_target(self, now: Snapshot) -> Array | None:
-        """The pose at which the last plain move ends, unless the arm has been stopped or taken from there."""
+        """The pose at which the last plain move ends, unless the arm is held up, stopped or taken away."""
         if not (self._latest and now.last_run and self._latest[0] == now.status.run):
             return None
         move, outcome = self._latest[1], now.last_run.outcome
@@ -188,7 +188,10 @@ class Executor:
             return None
         target, here = move.task.model.pivot, tool_poses(self._current_planner().arm, now.q)
         there = math.dist(target[:3], here[:3]) + LEVER * angles(target[3:], here[3:]) < STILL_THERE
-        return target if outcome == "running" or (outcome == "finished" and there) else None
+        on_its_way = outcome == "running" and not (
+            now.status.waiting_for or np.frombuffer(now.last_run.state, RUN)["speed_wanted"] == 0
+        )
+        return target if on_its_way or (outcome == "finished" and there) else None
 
     def _prepare(
         self,

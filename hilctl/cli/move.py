@@ -40,7 +40,7 @@ def move(
     joints
         Go to these angles, by the shortest way that is free.
     speed
-        On the straight line, in m/s.
+        The tool's greatest, in m/s. It does not apply to `--joints`.
     around
         The move to `where` need not be straight, and goes round what is in the way.
     until_force

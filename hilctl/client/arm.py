@@ -51,6 +51,7 @@ class ArmClient:
     def __init__(self, link: Link) -> None:
         self.link = link
         self.ask: Ask = link.ask
+        self._stream: Stream | None = None
 
     def status(self) -> Status:
         """The cell now. If control is dead or frozen, the mode is `fault` and `fault` says so."""
@@ -186,10 +187,13 @@ class ArmClient:
         """
         from .stream import Stream
 
-        return Stream(self.link, timeout, impedance)
+        self._stream = Stream(self.link, timeout, impedance)
+        return self._stream
 
     def stop(self, wait: bool = True) -> None:
         """Brake and hold, and cancel any move that is being planned."""
+        if self._stream:
+            self._stream.known_to_have_ended = True
         if health.stop(self.link) and wait:
             self._wait_while(lambda status: status.stage == "stopping")
 

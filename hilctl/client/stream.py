@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hilctl.errors import HilctlError, InputError, RefusedError
+from hilctl.errors import HilctlError, InputError, RefusedError, StoppedError
 from hilctl.geometry.poses import PoseLike, pose_numbers
 from hilctl.link import Link
 from hilctl.messages import Reply, Request
@@ -36,6 +36,9 @@ LEASE = 0.25
 
 class Stream:
     """The arm is this object's until it is closed, or until its targets cease. `cell.stream` opens one."""
+
+    known_to_have_ended = False
+    """This program has stopped it, or has been told. Leaving the `with` block then raises nothing."""
 
     def __init__(self, link: Link, timeout: float, impedance: ArrayLike | None = None) -> None:
         self._link, self._id, self._closed = link, 1 + secrets.randbits(48), threading.Event()
@@ -91,6 +94,7 @@ class Stream:
     def stop(self) -> None:
         """Brake now, and hold. If the stream has ended already, whatever came after it goes on."""
         self._closed.set()
+        self.known_to_have_ended = True
         with suppress(HilctlError):
             if self._run.outcome() == "running":
                 health.stop(self._link)
@@ -112,20 +116,25 @@ class Stream:
         return self
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
-        if error is None:
-            self.close()
-        else:
+        if error is not None:
             self.stop()
+        elif self.close() != "finished" and not self.known_to_have_ended:
+            raise StoppedError(f"the stream ended short of its last target, since {self._why_it_ended()}")
 
     def _ask(self, request: Request[Reply]) -> Reply:
         try:
             return self._link.ask(request)
         except RefusedError:
-            if (outcome := self._run.outcome()) == "running":
+            if self._run.outcome() == "running":
                 raise
-        why = "it was closed" if outcome == "finished" else "the arm was stopped or taken over"
-        why = self._link.ask(GetOutcome(self._id)).fault or why
-        raise RefusedError(f"the stream has ended, since {why}; open another to go on")
+        self.known_to_have_ended = True
+        raise RefusedError(f"the stream has ended, since {self._why_it_ended()}; open another to go on")
+
+    def _why_it_ended(self) -> str:
+        report = self._link.ask(GetOutcome(self._id))
+        return report.fault or (
+            "it was closed" if report.outcome == "finished" else "the arm was stopped or taken over"
+        )
 
     def _keep_alive(self) -> None:
         with suppress(HilctlError):

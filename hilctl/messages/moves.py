@@ -13,9 +13,9 @@ class MoveTo(Struct, tag=True):
 
     pose: Any
     speed: float = 0.1
-    """m/s on the straight line."""
+    """The tool's greatest, in m/s."""
     straight: bool = True
-    """Otherwise the joints take the shortest way that is free, at the speed of an approach."""
+    """Otherwise the joints take the shortest way that is free, and no faster than an approach."""
     joints: list[float] = []
     """Those at which a saved pose was taken."""
 

@@ -20,7 +20,7 @@ class Feedback(Struct):
     dropped: bool = False
     """These targets were not taken: their time was past, later ones came first, or an operator steers."""
     error: float = 0.0
-    """m from the tool's reference to where the stream now wants it."""
+    """m from the tool to where the stream now wants it, with 1 rad counted as 0.14 m; 0 for twists."""
 
 
 class OpenStream(Motion, ControlRequest, Request[None]):

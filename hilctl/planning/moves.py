@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from hilctl.arms.chain import tool_poses
-from hilctl.errors import InputError
+from hilctl.errors import InputError, PreflightError
 from hilctl.link import Progress
 from hilctl.messages.moves import Move, MoveBy, MoveJoints, MoveTo
 from hilctl.models import Model, checks, joint_move, sequence, tables
@@ -51,7 +51,14 @@ class MovePlanner:
 
     def _move(self, move: Move, last_target: Array | None) -> Model:
         if isinstance(move, MoveJoints):
-            return self._to_joints(checks.vector("the joints", move.q, len(self._q)))
+            q = checks.vector("the list of joints", move.q, len(self._q))
+            for number, (angle, joint) in enumerate(zip(q, self._arm.joints, strict=True), 1):
+                if not joint.lower <= angle <= joint.upper:
+                    raise PreflightError(
+                        f"joint {number} cannot go to {angle:g}; "
+                        f"its range is {joint.lower:.3f} to {joint.upper:.3f} rad"
+                    )
+            return self._to_joints(q)
         if isinstance(move, MoveBy):
             return line(
                 self._pose, _shifted(self._pose if last_target is None else last_target, move), move.speed
@@ -61,6 +68,13 @@ class MovePlanner:
         goal = np.r_[goal, self._pose[len(goal) :]]
         if move.straight:
             return line(self._pose, goal, move.speed)
+        way = self._any_way(goal, move)
+        joints = way.table[:, : way.size]
+        steps = np.linalg.norm(np.diff(tool_poses(self._arm, joints)[:, :3], axis=0), axis=1)
+        excess = steps.max() / way.phases[1] / checks.number("the speed, in m/s,", move.speed, 1e-4, 3)
+        return way if excess <= 1 else joint_move(joints, way.duration * excess)
+
+    def _any_way(self, goal: Array, move: MoveTo) -> Model:
         saved = np.array(move.joints)  # they count only on the same arm, with the same tool
         if saved.shape == self._q.shape and np.allclose(
             tool_poses(self._arm, saved)[:3], goal[:3], atol=1e-3

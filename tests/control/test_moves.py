@@ -161,3 +161,18 @@ def test_a_skill_keeps_its_body_between_moves_in_the_base_frame():
         )
         assert run.outcome() == "finished" and cell.scene["box"].held
         assert abs(low[:, :2] - moved[:2]).max() < 0.003 and off(cell, PLACE + UP) < 0.0005
+
+
+def test_a_jog_backs_off_from_what_holds_a_move_up(cell):
+    start = np.array(cell.pose()[:3])
+    cell.scene.add("wall", (0.3, 0.3, 0.02), start - [0, 0, 0.04])
+    cell.move_by((0, 0, -0.15), speed=0.03).wait(3)
+    here = np.array(cell.pose()[:3])
+    assert cell.move_by((0, 0, 0.02)).wait(5) == "finished"
+    assert 0.012 < cell.pose()[2] - here[2] < 0.021  # a springy arm first unbends
+
+
+def test_a_move_that_need_not_be_straight_keeps_its_speed(cell):
+    cell.move_to(np.add(cell.pose()[:3], [0, 0.1, 0]), 0.05, straight=False)
+    path = np.array([status.position for status in watch(cell)])
+    assert np.linalg.norm(path[10:] - path[:-10], axis=1).max() == pytest.approx(0.005, rel=0.1)

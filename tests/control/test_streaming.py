@@ -14,9 +14,10 @@ from scipy.spatial.transform import Rotation
 from skills import tracked_cell
 
 import hilctl
+from hilctl.client import Cell
 from hilctl.drivers.sim import simulate
 from hilctl.drivers.trackers.puppet import Puppet
-from hilctl.errors import InputError, RefusedError
+from hilctl.errors import InputError, RefusedError, StoppedError
 from hilctl.gym import CellEnv
 from hilctl.models.tables import angles
 
@@ -143,6 +144,30 @@ def test_a_stream_that_has_ended_stays_ended(franka, ending):
     assert is_still(franka)
 
 
+def test_another_client_s_stop_is_not_hidden_by_the_end_of_the_block(franka):
+    start = np.array(franka.pose())
+    with pytest.raises(StoppedError, match="short of"), franka.stream() as stream:
+        stream.send(pose=[start, start + 0.2 * Y], at=franka.now() + np.array([0, 2]))
+        franka.sleep(0.5)
+        Cell(franka.link).stop()
+
+
+@pytest.mark.parametrize("kind", ["joints", "twist"])
+def test_at_the_end_of_a_joint_s_range_no_other_joint_makes_up_for_it(cell, kind):
+    q, upper = np.array(cell.status().q), cell.arm().joints[-1].upper
+    q[-1] = upper - 0.3
+    cell.move_joints(q, confirmed=True).wait()
+    start, stream = cell.pose(), cell.stream()
+    target = {"joints": lambda t: q + 0.5 * t * np.eye(len(q))[-1], "twist": lambda t: [0, 0, 0, 0, 0, -0.8]}
+    assert "position" in sent(cell, stream, 2, **{kind: target[kind]})[-1].limit
+    assert math.dist(cell.pose()[:3], start[:3]) < 0.002
+    assert cell.status().q[:-1] == pytest.approx(q[:-1], abs=0.01 if kind == "joints" else 0.25)
+    assert Rotation.from_quat(cell.pose()[3:]).apply([0, 0, 1])[2] < -0.9999
+    if kind == "joints":
+        with pytest.raises(hilctl.SkillError, match="position limit"):
+            stream.close()
+
+
 def test_a_stream_has_one_owner(franka):
     with franka.stream():
         for other in (franka.stream, franka.home):
@@ -253,6 +278,9 @@ def test_the_gym_environment_passes_its_check_and_tells_of_a_hand(franka):
         seen, *_, info = env.step([0, 1.0 * (n < 10), 0, 0, 0, 0, 0])
     assert seen["position"] - first["position"] == pytest.approx([0, 0.1, 0], abs=0.001)
     assert not info["intervention"]
+    for _ in range(70):
+        env.step([0, 0, -1, 0, 0, 0, 0])
+    assert [env.step([0, 0, 1, 0, 0, 0, 0])[0]["position"][2] for _ in range(3)][-1] > 0.01
     franka.hand.push([0.05, 0, 0], 0.5)
     assert env.step(np.zeros(7))[-1]["intervened_by"] == "hand"
     env.close()

@@ -8,13 +8,13 @@ import numpy as np
 from hilctl.arms.arm import MAX_JOINTS
 from hilctl.control.compliance.asking import check_impedance
 from hilctl.control.limits.bounds import name_of
+from hilctl.control.streaming.checks import check_near, chunk_of, fault_of
 from hilctl.control.streaming.curve import CURVE, MOST_TARGETS, TIME, WIDTH, X, append, schedule
 from hilctl.control.streaming.tracker import TRACKER, admit, begin, follow_curve
 from hilctl.errors import InputError, RefusedError
 from hilctl.messages import Request
 from hilctl.messages.arm import ArmState, Setpoint
 from hilctl.messages.control import Report, Status, Teleoperate
-from hilctl.messages.packing import unpack
 from hilctl.messages.streaming import (
     Feedback,
     FinishStream,
@@ -34,7 +34,6 @@ from .source import Context, Source
 from .teleop import Teleoperation
 
 KINDS: tuple[Kind, ...] = ("pose", "joints", "twist")
-NEAR, NEAR_TURN, NEAR_JOINT = 0.1, 0.5, 0.3  # m, rad and rad from the arm, for a first target
 LONGEST_TIMEOUT = FARTHEST_AHEAD = 600.0  # s
 FINISHING = 5.0  # s that the arm may take to reach the last target
 ARRIVED = 0.001  # m
@@ -56,9 +55,8 @@ class Streaming(Source):
         self._tracker, self._curve = boxed(TRACKER), boxed(CURVE)
         self._knots = np.empty((2 * MOST_TARGETS, X + MAX_JOINTS))
         self._record, self._wanted = self._tracker[0], self._curve["wanted"][0, 0]
-        self._delay = (
-            float(self.law.record["output"]["delay"]) - 0.5
-        ) / self.config.rate  # y leads by a step
+        ticks = float(self.law.record["output"]["delay"]) - 0.5  # the smoothed target leads by a step
+        self._delay = ticks / self.config.rate
         self._kind: Kind | None = None
         self._latest, self._heard, self._due = -math.inf, 0.0, math.inf
         self._finishing = self._steered = False
@@ -124,15 +122,12 @@ class Streaming(Source):
             raise InputError(f"this stream is of {self._kind} targets; open another for {request.kind}")
         if request.kind == "joints" and any(self._impedance):
             raise InputError(_NOT_FOR_JOINTS)
-        chunk, timed = self._chunk(request, now), request.after is not None
+        chunk, timed = self._chunk(request), request.after is not None
         if self._kind is None:
             self._tracker["kind"], self._curve["size"] = KINDS.index(request.kind), chunk.shape[1] - X
             begin(self.law.box, self._tracker, self._curve, self._knots, now)
         if (bad := admit(self._tracker, self._curve, self._knots, chunk)) >= 0:
-            raise InputError(
-                f"target {bad + 1} is {chunk[bad, X:].tolist()}: its numbers must be finite and under 100, "
-                "a quaternion must have the length 1, and each time must be later than the one before"
-            )
+            raise fault_of(chunk, bad)
         end = float(chunk[-1, TIME]) if timed else now
         if end - now > FARTHEST_AHEAD or not request.stamp < now + 1:
             raise InputError(f"a target is over {FARTHEST_AHEAD:g} s ahead; take its time from cell.now()")
@@ -146,7 +141,7 @@ class Streaming(Source):
         ):
             return False
         if self._kind is None:
-            self._check_near(request.kind, chunk[int(chunk[:-1, TIME].searchsorted(now)), X:])
+            check_near(request.kind, chunk, now, self.law.q, self.law.tool)
             self.law.drive()
             self.law.displace(None)
             self.law.task["impedance"] = self._impedance
@@ -166,50 +161,16 @@ class Streaming(Source):
         check_impedance(self.arm, stiffness := impedance_keys(impedance)[0][1:])
         return stiffness
 
-    def _chunk(self, request: SendTargets, now: float) -> Array:
-        """The targets as knots, with the arm's delay taken off their times."""
-        targets, kind = unpack(request.targets), request.kind
-        size = {"pose": 7, "joints": len(self.law.q), "twist": 6}[kind]
-        sizes = (3, 7) if kind == "pose" else (size,)
-        if targets.ndim != 2 or targets.shape[1] not in sizes or not 0 < len(targets) <= MOST_TARGETS:
-            raise InputError(
-                f"the targets have the shape {targets.shape}; each {kind} target has "
-                f"{' or '.join(map(str, sizes))} numbers, and a chunk up to {MOST_TARGETS:,} targets"
-            )
-        chunk = np.empty((len(targets), X + size))
-        chunk[:, X : X + targets.shape[1]], chunk[:, TIME], chunk[:, WIDTH] = targets, request.stamp, math.nan
-        if targets.shape[1] < size:  # a position alone keeps the orientation
-            chunk[:, X + 3 :] = (
-                self._knots[self._curve["knots"].item() - 1, X + 3 : X + 7]
-                if self._kind
-                else self.law.tool[3:]
-            )
-        if request.after is not None:
-            chunk[:, TIME] += _column(request.after, len(chunk), "times") - self._delay
-        elif len(chunk) > 1:
-            raise InputError(f"there are {len(chunk)} targets and no times; give a time for each with `at`")
+    def _chunk(self, request: SendTargets) -> Array:
+        last = self._knots[self._curve["knots"].item() - 1, X : X + 7] if self._kind else self.law.tool
+        chunk = chunk_of(request, len(self.law.q), last[3:], self._delay)
         if request.gripper is not None:
-            chunk[:, WIDTH] = widths = _column(request.gripper, len(chunk), "gripper widths")
-            self.gripper.check(float(widths.min()))
-            self.gripper.check(float(widths.max()))
+            self.gripper.check(float(chunk[:, WIDTH].min()))
+            self.gripper.check(float(chunk[:, WIDTH].max()))
         return chunk
 
-    def _check_near(self, kind: Kind, target: Array) -> None:
-        if kind == "joints" and (off := abs(target - self.law.q)).max() > NEAR_JOINT:
-            far = f"{off.max():.2f} rad from joint {off.argmax() + 1}, and may be {NEAR_JOINT:g} rad"
-        elif kind == "pose" and (distance := math.dist(target[:3], self.law.tool[:3])) > NEAR:
-            far = f"{distance:.3f} m from the tool, and may be {NEAR:g} m"
-        elif (
-            kind == "pose"
-            and (turn := 2 * math.acos(min(abs(target[3:] @ self.law.tool[3:]), 1))) > NEAR_TURN
-        ):
-            far = f"turned {turn:.2f} rad from the tool, and may be {NEAR_TURN:g} rad"
-        else:
-            return
-        raise RefusedError(f"the first target is {far}; begin where the arm is, or move it there first")
-
     def _feedback(self, dropped: bool) -> Feedback:
-        record, error = self._record, math.hypot(*self.law.task["error"][:3])
+        record, error = self._record, float(self._record["away"])
         feedback = Feedback(name_of(int(record["limit"])), None, dropped, error if self._kind else 0.0)
         if self._operator and self._operator.engaged:
             feedback.intervention = "teleop"
@@ -219,18 +180,24 @@ class Streaming(Source):
         return feedback
 
     def _timed_out(self, now: float) -> Report | None:
-        silent = now - self._due > self._timeout
-        return Report("stopped", f"no target came for {self._timeout:g} s") if silent else None
+        if now - self._due <= self._timeout:
+            return None
+        short = self._kind and self._record["away"] > ARRIVED
+        return Report("stopped" if short else "finished", f"no target came for {self._timeout:g} s")
 
     def _finished(self, now: float) -> Report | None:
         record, waited = self._record, now - self._due
-        if self.gripper.busy or (self._kind and min(waited, record["resting"]) < 0.1 and waited < FINISHING):
+        short = self._kind and record["away"] > ARRIVED
+        under_way = min(waited, record["resting"]) < 0.1 or (short and self.law.touched)
+        if self.gripper.busy or (self._kind and under_way and waited < FINISHING):
             return None
-        if self._kind and (off := math.hypot(*self.law.task["error"][:3])) > ARRIVED:
-            limit = name_of(int(self.law.record["reference"]["limit"]))
-            why = "something touches the arm" if self.law.touched else f"the {limit} limit is in its way"
-            return Report("failed", f"it ended {1000 * off:.0f} mm from its last target: {why}", "blocked")
-        return Report("finished")
+        if not short:
+            return Report("finished")
+        limit = name_of(int(self.law.record["reference"]["limit"]))
+        why = "something touches the arm" if self.law.touched else f"the {limit} limit is in its way"
+        distance, turn = np.linalg.norm(self.law.task["error"].reshape(2, 3), axis=1)
+        off = f"{1000 * distance:.0f} mm and {math.degrees(turn):.0f}°"
+        return Report("failed", f"it ended {off} from its last target: {why}", "blocked")
 
 
 def warm_up(context: Context) -> None:
@@ -242,9 +209,3 @@ def warm_up(context: Context) -> None:
     schedule(curve, knots, chunk, 0.0)
     append(curve, knots, chunk[0], 0.0)
     follow_curve(box, tracker, curve, knots, 0.0)
-
-
-def _column(packed: Any, rows: int, what: str) -> Array:
-    if (values := unpack(packed)).shape != (rows,):
-        raise InputError(f"there are {rows} targets, and the {what} have the shape {values.shape}")
-    return values

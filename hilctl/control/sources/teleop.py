@@ -6,6 +6,7 @@ import numpy as np
 
 from hilctl.control import clutch
 from hilctl.control.clutch import Clutch
+from hilctl.control.limits.bounds import JOINT_MARGIN, closing_speed, joint_speed_toward
 from hilctl.control.limits.ik import EXACT, solve_ik
 from hilctl.errors import InputError, RefusedError
 from hilctl.geometry.lie import clip, norm, vector_at
@@ -18,6 +19,8 @@ from hilctl.runtime.compiled import Boxed, Record, kernel
 from hilctl.trajectory import Array
 
 from .source import Context, Source
+
+GENTLE = 2.0  # rad/s² toward the end of a joint's range
 
 
 class Teleoperation(Source):
@@ -79,3 +82,22 @@ def ask_for_twist(reference: Record, twist: Array, posture: Array) -> None:
         reference.posture[i] = 2 * travel * clip(posture[i] - reference.q[i], -1.0, 1.0)
     reference.cartesian = True
     solve_ik(reference, EXACT)
+    share = 1.0
+    for i in range(reference.chain.joints):
+        share = min(share, share_within_range(reference, i))
+    for i in range(reference.chain.joints):
+        reference.wanted[i] *= share
+
+
+@kernel
+def share_within_range(reference: Record, joint: int) -> float:
+    """How much of its wanted speed a joint may make toward the end of its range.
+
+    The solver would make up for the rest with other joints, and so turn or shift the tool in a way that
+    nobody asked for. A trace is left over, by which it still names the limit.
+    """
+    limits, q, speed = reference.limits, reference.q[joint], reference.wanted[joint]
+    room = limits.upper[joint] - q if speed > 0 else q - limits.lower[joint]
+    # More gently than the joint could, since the whole tool must slow down with it.
+    allowed = min(joint_speed_toward(limits, joint, room), closing_speed(room - JOINT_MARGIN, GENTLE))
+    return min((allowed + 1e-5) / (abs(speed) + 1e-12), 1.0) if allowed < limits.velocity[joint] else 1.0

@@ -11,7 +11,7 @@ import math
 from hilctl.arms.arm import MAX_JOINTS
 from hilctl.arms.chain import tool_twist
 from hilctl.control.limits.bounds import Limit, closing_speed
-from hilctl.control.sources.teleop import ask_for_twist
+from hilctl.control.sources.teleop import ask_for_twist, share_within_range
 from hilctl.control.tracking import CORRECTION_CAP
 from hilctl.geometry.lie import (
     add,
@@ -44,6 +44,7 @@ TRACKER = layout(
     posture=MAX_JOINTS,  # toward which a spare joint drifts
     error=MAX_JOINTS,
     twist=6,
+    away=float,  # m from y, with a turn counted by the models' lever
     returning=bool,  # from a touch until the tool is back
     resting=float,  # seconds for which the reference has stood still
     width=float,  # the gripper's, of the latest knot that is due and has one
@@ -100,7 +101,8 @@ def follow_curve(box: Boxed, tracker_box: Boxed, curve_box: Boxed, knots: Array,
     for i in range(reference.chain.joints):
         reference.wanted[i] *= t.speed_scale
     away = math.hypot(norm(vector_at(t.task.error, 0)), LEVER * norm(vector_at(t.task.error, 3)))
-    tracker.returning = t.yielding.touched or (tracker.returning and away > BACK)
+    tracker.away = max(away, LEVER * math.sqrt(inner(tracker.error, tracker.error, reference.chain.joints)))
+    tracker.returning = t.yielding.touched or (tracker.returning and tracker.away > BACK)
     speed = LEVER * math.sqrt(inner(reference.dq, reference.dq, reference.chain.joints))
     tracker.resting = tracker.resting + t.dt if speed < STILL else 0.0
     tracker.touched |= t.yielding.level > 0
@@ -135,6 +137,7 @@ def _toward_joints(tracker: Record, reference: Record, task: Record) -> None:
     tool_twist(reference.chain, tracker.error, task.error)
     for i in range(joints):
         reference.wanted[i] = tracker.smooth[1, i] + _gain(tracker, farthest, braking) * tracker.error[i]
+        reference.wanted[i] *= share_within_range(reference, i)
 
 
 @kernel
