@@ -1,12 +1,13 @@
 """The library, as the page browses and tidies it."""
 
 from hilctl.client import Cell
+from hilctl.link import Progress
 from hilctl.messages.teach import Kind
 
 from .jobs import Notices
 from .monitor import CellMonitor
 from .selection import Selection
-from .transfers import Upload
+from .transfers import Upload, exported_dataset
 
 
 class LibraryBrowser:
@@ -60,3 +61,9 @@ class LibraryBrowser:
         kind, ref, news = upload.add_to_library(self._cell)
         self.show(kind, ref)
         self._notices.say(*news)
+
+    def dataset(self, name: str, progress: Progress) -> tuple[str, bytes]:
+        """A file's name and content."""
+        content, dataset = exported_dataset(self._cell, name, progress)
+        self._notices.say(f"Exported {len(dataset.refs)} of the takes of {name} for LeRobot", *dataset.notes)
+        return f"{name}.zip", content

@@ -215,6 +215,12 @@ class Browse(PageCommand):
     ref: str
 
 
+class ShowPictures(PageCommand):
+    """Of the browsed take, this far through it."""
+
+    share: Annotated[float, Meta(ge=0, le=1)]
+
+
 class SetNote(PageCommand):
     kind: Kind
     ref: str
@@ -244,6 +250,10 @@ class UndoRemove(PageCommand):
 class Export(PageCommand):
     kind: Kind
     ref: str
+
+
+class ExportDataset(PageCommand):
+    name: str
 
 
 class Import(PageCommand):

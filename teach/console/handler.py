@@ -21,6 +21,7 @@ from .browser import LibraryBrowser
 from .jobs import Notices, Revocable
 from .monitor import CellMonitor
 from .mouse import Mouse
+from .pictures import Pictures
 from .review import RunReview
 from .runs import RunEditor
 from .selection import Selection
@@ -64,6 +65,7 @@ class CommandHandler:
         self.runs = RunEditor(bus, self.monitor, self.notices)
         self.review = RunReview(self._cell, self.monitor, self.notices)
         self.library = LibraryBrowser(self._cell, self.monitor, self.notices, [self.demo, self.runs.skill])
+        self.pictures = Pictures(self._cell, [*config.cameras], self.notices)
         self._trim: tuple[str | None, tuple[float, float]] | None = None
         self.step: commands.Step = "teach"
         self.busy: str | None = None
@@ -120,6 +122,9 @@ class CommandHandler:
         self.runs.update(drafting=self.step == "run")
         if shown := {"learn": self.demo, "library": self.library.selection}.get(self.step):
             shown.update()
+        self.pictures.update(
+            self.step == "teach", self.library.selection.entry if self.step == "library" else None
+        )
         status = self.monitor.status
         seen = (status.mode, status.run, status.interruptions, self.monitor.processes)
         if seen != self._seen:  # a question, and an error, were about the cell as it was then
@@ -238,6 +243,8 @@ class CommandHandler:
         match command:
             case commands.Browse(kind, ref):
                 library.show(kind, ref)
+            case commands.ShowPictures(share) if take := library.selection.entry:
+                self.pictures.ask_for(take, share)
             case commands.SetNote(kind, ref, text):
                 spawn(lambda: library.note(kind, ref, text))
             case commands.MarkTake(ref, success, task):
@@ -250,6 +257,8 @@ class CommandHandler:
                 spawn(library.undo)
             case commands.Export(kind, ref):
                 self._work("exporting", lambda: tab.downloads.append(exported(self._cell, kind, ref)))
+            case commands.ExportDataset(name):
+                self._work("exporting", lambda: tab.downloads.append(library.dataset(name, self._progress)))
             case commands.Import(name, size, offset, data):
                 if offset == 0:
                     tab.upload = Upload(name, size)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from hilctl.arms.arm import Arm
 from hilctl.client import Cell
 from hilctl.errors import NotFoundError
-from hilctl.messages.teach import Entry, Kind
+from hilctl.messages.teach import Entry, Kind, ListVideos
 
 from .curves import Curve, Series, fit_error
 from .jobs import Job, Notices
@@ -24,7 +24,7 @@ class Loaded(NamedTuple):
         take: None for a model whose take is gone.
         part: The seconds of the take from which the model was learned.
         tied: The objects that parts of the model go with, or that the take names for that.
-        bodies: All that the take has recorded.
+        bodies, cameras: All that the take has recorded.
     """
 
     entry: Entry
@@ -34,6 +34,7 @@ class Loaded(NamedTuple):
     error: Series | None = None
     tied: tuple[str, ...] = ()
     bodies: tuple[str, ...] = ()
+    cameras: tuple[str, ...] = ()
 
     @property
     def objects(self) -> list[str]:
@@ -98,7 +99,8 @@ def _load(cell: Cell, arm: Arm, entry: Entry, source: str | None) -> Loaded:
         return Loaded(entry, None)
     if entry.kind == "demo":
         demo = cell.demo(entry.ref)
-        return Loaded(entry, Curve.of(demo, arm), tied=(*demo.objects(),), bodies=(*demo.bodies(),))
+        tied, bodies, cameras = (*demo.objects(),), (*demo.bodies(),), (*cell.ask(ListVideos(entry.ref)),)
+        return Loaded(entry, Curve.of(demo, arm), tied=tied, bodies=bodies, cameras=cameras)
     model = cell.model(entry.ref)
     tied = (*dict.fromkeys(tie.frame for tie in model.ties if tie.frame != BASE),)
     if source is None:

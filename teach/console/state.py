@@ -80,6 +80,7 @@ def describe(handler: CommandHandler) -> dict[str, Any]:
         | {"kind": handler.library.selection.kind, "ref": handler.library.selection.ref},
         "take": monitor.take,
         "episode": handler.episode,
+        "pictures": handler.pictures.shown,
         "step": handler.step,
         "busy": handler.busy,
         "recovering": handler.recovering,
@@ -117,6 +118,7 @@ def _loaded(loaded: Loaded | None) -> dict[str, Any]:
     return {
         "error": loaded and loaded.error,
         "objects": loaded.objects if loaded else [],
+        "cameras": loaded.cameras if loaded else [],
         "settings": model and asdict(model.skill),
     }
 

@@ -1,15 +1,17 @@
 """Files on their way between a browser and the library."""
 
 import re
+import shutil
 from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
 
 from hilctl.client import Cell
 from hilctl.client.skills import SKILL_SUFFIX
 from hilctl.errors import HilctlError, InputError
-from hilctl.messages.teach import Kind
+from hilctl.link import Progress
+from hilctl.messages.teach import Exported, Kind
 
-LARGEST_UPLOAD = 200_000_000
+LARGEST_FILE = 200_000_000
 """Bytes. page/library.js has the same figure, to refuse at once."""
 
 
@@ -17,8 +19,8 @@ class Upload:
     """One file, which arrives in pieces so that it never holds up a Stop."""
 
     def __init__(self, name: str, size: int) -> None:
-        if size > LARGEST_UPLOAD:
-            raise InputError(f"{name} has over {LARGEST_UPLOAD:,} bytes; add it with `hilctl import`")
+        if size > LARGEST_FILE:
+            raise InputError(f"{name} has over {LARGEST_FILE:,} bytes; add it with `hilctl import`")
         self._name, self._size, self._data = PurePath(name), size, bytearray()
 
     def add(self, piece: bytes) -> bool:
@@ -49,3 +51,13 @@ def exported(cell: Cell, kind: Kind, ref: str) -> tuple[str, bytes]:
         file = Path(folder, ref.replace("@", "-") + (".csv" if kind == "demo" else SKILL_SUFFIX))
         (cell.export if kind == "demo" else cell.export_skill)(ref, file)
         return file.name, file.read_bytes()
+
+
+def exported_dataset(cell: Cell, name: str, progress: Progress) -> tuple[bytes, Exported]:
+    """The takes of that name as a LeRobot dataset in a zip file."""
+    with TemporaryDirectory() as folder:
+        dataset = cell.export(name, Path(folder, "dataset"), format="lerobot", progress=progress)
+        file = Path(shutil.make_archive(f"{folder}/dataset", "zip", Path(folder, "dataset")))
+        if file.stat().st_size > LARGEST_FILE:
+            raise InputError(f"the dataset has over {LARGEST_FILE:,} bytes; write it with `hilctl export`")
+        return file.read_bytes(), dataset

@@ -18,9 +18,10 @@ trackers.mocap = { driver = "sim-tracker", options = { rate = 50, bodies = { wan
 
 
 @pytest.fixture(scope="module")
-def up(tmp_path_factory):
+def up(request, tmp_path_factory):
+    """A test file's `CELL` adds to the cell file."""
     folder = tmp_path_factory.mktemp("console")
-    (folder / "cell.toml").write_text(CELL)
+    (folder / "cell.toml").write_text(CELL + getattr(request.module, "CELL", ""))
     with running_cell(folder / "home", folder / "cell.toml", console=True) as up:
         up.link = up.bus.ask(GetConsoleLink())
         assert f"Console: {up.link}" in up.output()

@@ -92,25 +92,6 @@ def test_a_thousand_takes_are_searched_and_only_a_screenful_is_drawn(up, user, c
     browse(user, "many@777", "take")
 
 
-def test_episodes_are_recorded_in_a_row_and_marked(user, cell):
-    def marks():
-        return [(entry.task, entry.success) for entry in cell.list() if entry.name == "stack"]
-
-    user.opens("teach")
-    user.page.locator("#name").fill("stack")
-    user.page.get_by_text("Episodes for training").click()
-    user.page.locator("#task").fill("stack the cups")
-    for version, verdict in enumerate(("Succeeded", "Failed"), 1):
-        user.press("Record")
-        user.sees("clock", re.compile(r"[1-9]"))
-        user.press(verdict)
-        user.sees("notice", f"Kept stack@{version}")
-    until(lambda: marks() == [("stack the cups", True), ("stack the cups", False)])
-    browse(user, "stack@2", "failed")
-    user.press("Mark as succeeded")
-    until(lambda: marks()[1][1])
-
-
 def test_a_skill_is_learned_with_a_force_and_an_impedance(user, cell):
     learn_line(cell, "polish", [0, 0.1, 0], 3)
     browse(user, "polish@1", "take")

@@ -64,6 +64,8 @@ export function renderLibrary(state) {
     const key = JSON.stringify([entry.kind, entry.ref, text]);
     if ($(id).shown !== key) Object.assign($(id), { shown: key, value: text });
   }
+  show("moment-row", state.browsing.cameras.length);
+  show("dataset", entry.task);
   show("episode-row", entry.kind === "demo");
   $("mark-succeeded").ariaPressed = entry.success === true;
   $("mark-failed").ariaPressed = entry.success === false;

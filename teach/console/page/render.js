@@ -1,5 +1,5 @@
 // Shows the console's state: the header, the cards and the hint, around the step that is open.
-import { $, show, write } from "./dom.js";
+import { $, element, fill, show, write } from "./dom.js";
 import { renderJog } from "./jog.js";
 import { renderLibrary } from "./library.js";
 import { renderLearn, renderRun, renderTeach, underWay, withGrip } from "./steps.js";
@@ -95,12 +95,21 @@ function renderCards({ status, trouble, recovering, question, error, notice, fai
   write("notice-text", sentence(notice));
 }
 
+function renderPictures({ pictures }) {
+  const cameras = Object.entries(pictures);
+  const figure = ([name, url]) =>
+    element("figure", {}, ...(url ? [element("img", { alt: name })] : []), element("figcaption", { className: url ? "" : "silent" }, url ? name : `${name} gives no pictures`));
+  fill("pictures", cameras.map(([name, url]) => [name, !url]), () => cameras.map(figure));
+  for (const image of $("pictures").querySelectorAll("img")) if (image.src !== pictures[image.alt]) image.src = pictures[image.alt];
+}
+
 export function render(state) {
   const { cell, status, step } = state;
   const idle = !state.busy && status.mode !== "fault" && !underWay(state.take);
   $("controls").inert = false;
   renderHeader(state);
   renderCards(state);
+  renderPictures(state);
   for (const tab of document.querySelectorAll("nav button")) {
     tab.setAttribute("aria-current", tab.dataset.step === step && "step");
     show(`${tab.dataset.step}-step`, tab.dataset.step === step);
