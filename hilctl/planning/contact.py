@@ -92,6 +92,10 @@ def lay_out(model: Model, grips: list[GripEvent], arm: Arm, limits: Limits) -> C
             raise InputError(f"a skill's {what} needs a model of the tool's pose, and this one is of joints")
         span = slice(*np.searchsorted(model.phases, [part.begin - 1e-9, part.end + 1e-9]))
         _SkillRows(model, span, whole, speed).fill(part.skill, grips)
+    for part in parts:  # a skill may end in its hole or on its surface, and leave the way out to the next
+        last = int(np.searchsorted(model.phases, part.end + 1e-9)) - 1
+        if whole.rows[last, BEHAVIOUR] != Behaviour.NONE:
+            _keep_from(last, whole.rows, model.table[:, :3])
     asking.check_impedance(arm, whole.rows[:, IMPEDANCE:].max(axis=0).tolist())
     _check_force(model.skill.yield_force, float(whole.rows[:, [PRESS, PULL]].max()), limits)
     whole.fastest[:] = minimum_filter1d(whole.fastest, 3, mode="nearest")
@@ -147,7 +151,7 @@ class _SkillRows:
         if not held.any():
             raise InputError("the skill pulls, but its fingers never hold anything")
         for last in np.flatnonzero(held[:-1] & ~held[1:]):
-            self._keep_from(int(last))
+            _keep_from(int(last), self.rows, self.position)
         self.rows[held, BEHAVIOUR], self.rows[held, PULL] = Behaviour.PULL, force
         tangent = np.zeros((len(held), 3))
         for stretch in np.split(np.arange(len(held)), np.flatnonzero(np.diff(held)) + 1):
@@ -175,7 +179,7 @@ class _SkillRows:
         aside = np.linalg.norm(way - np.outer(remaining, axis), axis=1)
         outside = np.flatnonzero((remaining > LONGEST_INSERTION) | (aside > 0.003 + 0.2 * remaining))
         begin = int(outside[-1]) + 1 if len(outside) else 0
-        self._keep_from(end)
+        _keep_from(end, self.rows, self.position)
         zone = self.rows[begin : end + 1]
         zone[:, BEHAVIOUR], zone[:, SEARCH], zone[:, REMAINING] = Behaviour.SEARCH, radius, remaining[begin:]
         self.rows[:, AXIS:IMPEDANCE] = self.tool.inv().apply(axis)
@@ -183,14 +187,16 @@ class _SkillRows:
         pace = np.linalg.norm(self.velocity, axis=1) * (np.arange(len(along)) <= end)
         self._slow_down(pace, along[begin] - along, SPEED)
 
-    def _keep_from(self, row: int) -> None:
-        near = np.linalg.norm(self.position[row:] - self.position[row], axis=1) < NEAR
-        self.rows[row:][np.logical_and.accumulate(near), BEHAVIOUR] = Behaviour.KEEP
-
     def _slow_down(self, pace: Array, room: Array, speed: float) -> None:
         """Keep `pace`, in m for each second of phase, to `speed` where no `room` is left."""
         allowed = np.sqrt(speed**2 + 2 * BRAKING * np.maximum(room - 0.002, 0.0))
         self.fastest[:] = np.minimum(self.fastest, allowed / np.maximum(pace, 1e-9))
+
+
+def _keep_from(row: int, rows: Array, position: Array) -> None:
+    """Keep the offset until the tool has left the place of that row."""
+    near = np.logical_and.accumulate(np.linalg.norm(position[row:] - position[row], axis=1) < NEAR)
+    rows[row:][near & (rows[row:, BEHAVIOUR] == Behaviour.NONE), BEHAVIOUR] = Behaviour.KEEP
 
 
 def _check_force(yield_force: float, own: float, limits: Limits) -> None:

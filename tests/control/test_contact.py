@@ -254,3 +254,10 @@ def test_plain_moves_are_firm_between_skills_in_contact(ur, random):
     wipe, start = hilctl.PMDS.fit(take).with_skill(press=10), ur.pose()
     assert ur.run(hilctl.MoveBy((0, 0, -0.02)), wipe, hilctl.MoveTo(start)).wait() == "finished"
     assert ur.scene["surface"].peak_force > 9 and ur.pose() == pytest.approx(start, abs=0.001)
+
+
+def test_a_peg_comes_straight_out_of_its_hole_in_the_next_step(ur, random):
+    tasks.take_peg(ur)
+    plate, _ = tasks.add_plate(ur, random, off=0.003)
+    assert ur.run(tasks.insertion(ur.pose()), hilctl.MoveBy((0, 0, 0.06), speed=0.05)).wait(15) == "finished"
+    assert plate.peak_force < 25

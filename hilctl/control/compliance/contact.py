@@ -59,10 +59,10 @@ def make_contact(t: Record) -> None:
     """Move the offset on, and take the task's own force out of the external one."""
     contact, task, estimate = t.contact, t.task, t.estimate
     offset, tool = contact.offset, vector_at(estimate.chain.tool, 0)
+    asked = task.behaviour != Behaviour.NONE or task.impedance[0] > 0
     if contact.resting:
         near = norm(subtract(tool, vector_at(contact.rested_at, 0))) < LEFT
-        contact.resting = near and norm(vector_at(estimate.external, 0)) > UNFELT and not contact.active
-    asked = task.behaviour != Behaviour.NONE or task.impedance[0] > 0
+        contact.resting = near and norm(vector_at(estimate.external, 0)) > UNFELT and not asked
     if asked or (contact.active and task.driven and length(offset.position, 0, 6) > GONE):
         _move_offset(t)
     elif contact.active:

@@ -42,6 +42,7 @@ def press(pressing: Record, offset: Record, t: Record) -> None:
     speed = 0.0
     if pressing.found:
         relief = comply(offset, ALONG, p, scale(normal, pressing.force - felt), 0.0, dt)
+        relief = scale(normal, min(dot(relief, normal), p.feeling_speed))  # what was felt may have gone
         if task.on_surface:
             speed = dot(with_slope(offset, relief, norm(along), dt), normal)
         else:  # the surface is higher than it was shown, and the path is still on its way down

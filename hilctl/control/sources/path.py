@@ -75,6 +75,8 @@ class PathFollowing(Source):
             raise RefusedError("the arm has moved on since this move was checked")
         self._bodies = [FollowedBody(each, run, now) for each in request.following]
         self._ahead[0].take_obstacles(self.motion)
+        if not request.blend:
+            law.displace(None)
         self._next_segment(request.blend)
         if old and request.take_over:
             self._grips.take_over(old._grips, TAKE_OVER_WINDOW)
@@ -178,7 +180,11 @@ class PathFollowing(Source):
             approaching=approaching,
             next_grip=float(self.motion.state["phase"]) if approaching else self._grips.unmade,
             following=[body.following() for body in self._bodies],
-            displaced=tuple(self._tracking["offset"].tolist()) if self._tracking["displaced"] else None,
+            displaced=tuple(self._tracking["offset"].tolist())
+            if self._tracking["displaced"]
+            else self.motion.offset
+            if approaching
+            else None,
             idle=now - self._last_step if self.ended and self._last_step else 0.0,
         )
 
