@@ -15,6 +15,7 @@ from hilctl.messages.teach import (
     AddSample,
     AdjustRun,
     CheckSkill,
+    EndReset,
     EndTake,
     GetRun,
     GetTake,
@@ -47,11 +48,15 @@ class Teach:
     def handle(self, request: Request[Any], progress: Progress = silent) -> Any:
         match request:
             case StartTake():
+                if request.reset:
+                    self._assemble([request.reset])  # refuses a wrong name while someone is at the terminal
                 return self._recorder.start(request)
             case GetTake():
                 return self._recorder.report(request)
             case AddSample():
                 return self._recorder.add(request)
+            case EndReset():
+                return self._recorder.end_reset(request)
             case EndTake():
                 return self._recorder.end(request)
             case GetRun():

@@ -4,7 +4,13 @@ import pytest
 from devices import INSTALLED
 
 IWER = INSTALLED / "iwer/iwer.min.js"
-BUTTONS = {"grip": "squeeze", "trigger": "trigger", "record": "a-button", "align": "b-button"}
+BUTTONS = {
+    "grip": "squeeze",
+    "trigger": "trigger",
+    "record": "a-button",
+    "align": "b-button",
+    "reset": "thumbstick",
+}
 FORWARD_LEFT_UP = [(0, 0, -1), (-1, 0, 0), (0, 1, 0)]
 
 INSTALL = """
@@ -58,6 +64,11 @@ class Headset:
     def click(self, button):
         self.press(button)
         self.release(button)
+
+    def flick(self, way):
+        """Push the stick for `good`, or pull it for `redo`."""
+        for y in {"good": -1, "redo": 1}[way], 0:
+            self.run("(y) => (hand.updateAxes('thumbstick', 0, y), frames(4))", y)
 
     def glide(self, by, seconds):
         self.run("([by, seconds]) => glide(by, seconds)", [list(by), seconds])

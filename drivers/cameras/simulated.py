@@ -15,8 +15,8 @@ from hilctl.messages.trackers import Poses
 from .driver import Camera, Capture
 from .rendering import Renderer, View
 
-BACKLOG = 0.4
-"""Seconds of pictures that wait while this process is held up, as in a real camera's buffers."""
+BACKLOG = 4
+"""Pictures that wait while this process is held up, as in a real camera's buffers."""
 SCENE_PERIOD = 0.1
 """Seconds between looks for things that were added, moved by a script or removed."""
 
@@ -32,7 +32,7 @@ class SimulatedCamera(Camera):
         self._has_scene, arm = cell.arm.driver == "sim", link.ask(DescribeArm())
         self._renderer = Renderer(arm, cell.limits.table, options, config.width, config.height)
         self._states, self._poses = link.subscribe("state"), link.subscribe("poses")
-        self._due: deque[ArmState] = deque(maxlen=math.ceil(BACKLOG * config.fps))
+        self._due: deque[ArmState] = deque(maxlen=BACKLOG)
         self._scenes: deque[Poses] = deque(maxlen=200)
         self._count, self._looked = -1, -math.inf
 

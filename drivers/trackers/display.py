@@ -12,12 +12,16 @@ from hilctl.messages.teach import GetTake, TakeState
 
 STALE = 1.0
 """Seconds after which the last status no longer counts."""
+LINGER = 0.15
+"""Seconds for which the hand is told of a limit, so that a brief one does not fall between two views."""
 
 
 class HeadsetView(Struct):
     state: str
     hint: str
     take: str = ""
+    last: str = ""
+    """What became of the take before, or what is wrong with this one."""
     recording: int = 0
     """The id of the take whose path is being drawn, or 0."""
     clutch: bool = False
@@ -25,13 +29,29 @@ class HeadsetView(Struct):
     alarm: bool = False
 
 
-def view_of(status: Status | None, take: TakeState, aligned: bool) -> HeadsetView:
+def hindrance(status: Status) -> str | None:
+    """Why the arm does not keep up with the hand that steers it."""
+    if not status.clutch:
+        return None
+    if status.yielding > 0.5:
+        return "Something pushes on the arm"
+    return status.limit and f"At a limit: {status.limit}"
+
+
+def view_of(
+    status: Status | None, take: TakeState, aligned: bool, hindered: str | None = None
+) -> HeadsetView:
     if status is None:
         return HeadsetView("No robot", "The cell's controller does not answer", alarm=True)
-    view = HeadsetView(status.mode.capitalize(), "", _take_line(take), clutch=status.clutch)
+    view = HeadsetView(status.mode.capitalize(), "", _take_line(take), take.last, clutch=status.clutch)
+    if take.stage == "recording":
+        view.alarm = bool(take.silent_cameras)
+        view.last = f"No picture from {', '.join(take.silent_cameras)}" * view.alarm
     view.recording = take.id if take.stage == "recording" else 0
     if status.fault:
         view.hint, view.alarm = status.fault, True
+    elif take.resetting is not None:
+        view.state, view.hint = "Resetting", "Stand clear. Record (A or X) stops the arm"
     elif not aligned:
         view.hint = "Hold Align (B or Y), draw 20 cm the way the robot faces, and let go"
     elif status.mode != "teleop":
@@ -39,9 +59,9 @@ def view_of(status: Status | None, take: TakeState, aligned: bool) -> HeadsetVie
     elif not status.clutch:
         why = f" ({status.released_because})" if status.released_because else ""
         view.hint = f"Hold the grip to move the arm{why}"
+        view.hint += ". Click the stick to reset it" * (take.can_reset and take.stage == "waiting")
     else:
-        view.state, view.limit = "Following", status.limit is not None
-        view.hint = f"At a limit: {status.limit}" if status.limit else ""
+        view.state, view.limit, view.hint = "Following", bool(hindered), hindered or ""
     return view
 
 
@@ -62,13 +82,16 @@ class Display:
     def __init__(self, link: Link | None) -> None:
         self._status: Status | None = None
         self._heard = 0.0
+        self._hindered: tuple[str | None, float] = None, 0.0
         self._take = TakeState()
         self._closing = threading.Event()
         for watch in (self._watch_status, self._watch_take) if link else ():
             threading.Thread(target=watch, args=(link,), daemon=True).start()
 
     def view(self, aligned: bool) -> HeadsetView:
-        return view_of(self._status if time.monotonic() - self._heard < STALE else None, self._take, aligned)
+        now, (hindered, when) = time.monotonic(), self._hindered
+        status = self._status if now - self._heard < STALE else None
+        return view_of(status, self._take, aligned, hindered if now - when < LINGER else None)
 
     def close(self) -> None:
         self._closing.set()
@@ -78,6 +101,8 @@ class Display:
         while not self._closing.is_set():
             if statuses := stream.take(0.1):
                 self._status, self._heard = statuses[-1], time.monotonic()
+                for hindered in filter(None, map(hindrance, statuses)):
+                    self._hindered = hindered, self._heard
         stream.close()
 
     def _watch_take(self, link: Link) -> None:

@@ -35,6 +35,7 @@ def record(
     source: Annotated[str, Parameter(metavar="arm|TRACKER", group=TRACKER)] = "arm",
     follow: Annotated[bool, Parameter(group=TRACKER)] = False,
     button: Annotated[bool, Parameter(group=TRACKER)] = False,
+    reset: Annotated[str | None, Parameter(metavar="POSE", group=TRACKER)] = None,
     relative_to: Annotated[list[str] | None, Parameter(metavar="BODY", group=TRACKER)] = None,
 ) -> None:
     """Record a demonstration, by hand or with a tracker.
@@ -62,6 +63,8 @@ def record(
         The arm follows the body while its grip button is held, and is itself recorded.
     button
         Start and end takes with the body's record button, as many as you like.
+    reset
+        With --follow and --button: the saved pose or sequence that the reset button sends the arm to.
     relative_to
         Record in this tracked body's frame, so that the skill goes wherever the body is. Given
         several times, it names the objects that the parts of the skill go with.
@@ -84,6 +87,7 @@ def record(
                     follow=follow,
                     relative_to=relative_to[0] if relative_to and len(relative_to) == 1 else relative_to,
                     on_button=button,
+                    reset=reset,
                     wait=False,
                     lease=None if seconds and not button else LEASE,
                 )
@@ -121,7 +125,7 @@ def _attend(take: Take, key: Callable[[float], str]) -> bool:
 def _watch(take: Take, key: Callable[[float], str], report: Progress) -> str:
     """The key that is to end the take, or "" if it has ended."""
     stage = ""
-    while (state := take.refresh()).under_way:
+    while (state := take.attend()).under_way:
         if state.stage == "recording" != stage:
             say("recording")
             if attended():
@@ -148,5 +152,6 @@ def _report(state: TakeState) -> None:
     if not state.saved:
         raise RefusedError("nothing was kept: the take ended before its first sample")
     ending = [f"it ended because {state.ending}"] if state.ending else []
+    ending += [f"it is {state.verdict}"] if state.verdict else []
     say(f"kept {state.saved}: {state.seconds:.1f} s, {state.samples:,} samples", ending + state.notes)
     say(f"next: hilctl learn {state.name}")

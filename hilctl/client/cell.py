@@ -53,6 +53,7 @@ class Cell(ArmClient, Skills):
         follow: bool = False,
         relative_to: str | Sequence[str] | None = None,
         on_button: bool = False,
+        reset: str | None = None,
         wait: bool = True,
         lease: float | None = None,
     ) -> Take:
@@ -71,11 +72,12 @@ class Cell(ArmClient, Skills):
             follow=follow,
             relative_to=relative_to if isinstance(relative_to, str | None) else [*relative_to],
             on_button=on_button,
+            reset=reset,
             lease=lease,
             interruptions=self.ask(BeginMove()),
         )
         with health.stopping_if_interrupted(self.link):  # or the countdown would run on unseen
-            take = Take(self.link, self.ask(plan))
+            take = Take(self.link, self.ask(plan), reset)
         return take if not wait else take.started() if seconds is None else take.wait()
 
     def picture(self, camera: str) -> Image:

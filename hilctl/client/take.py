@@ -5,13 +5,21 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Self
 
-from hilctl.errors import FaultError, HilctlError, InputError, NoAnswerError, RefusedError
+from hilctl.errors import (
+    ConfirmationError,
+    FaultError,
+    HilctlError,
+    InputError,
+    NoAnswerError,
+    PreflightError,
+    RefusedError,
+)
 from hilctl.link import Link
-from hilctl.messages.control import GetStatus, MoveGripper
-from hilctl.messages.teach import AddSample, EndTake, GetTake, Mark, TakeState
+from hilctl.messages.control import BeginMove, GetStatus, MoveGripper
+from hilctl.messages.teach import AddSample, EndReset, EndTake, GetTake, Mark, RunSkill, TakeState
 
 from . import health
-from .run import POLL_INTERVAL
+from .run import POLL_INTERVAL, Run
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -24,8 +32,8 @@ class Take:
         state: As it was at the last `refresh`.
     """
 
-    def __init__(self, link: Link, state: TakeState) -> None:
-        self._link = link
+    def __init__(self, link: Link, state: TakeState, reset: str | None = None) -> None:
+        self._link, self._reset = link, reset
         self.state = state
         self._closed: bool | None = None
 
@@ -36,6 +44,24 @@ class Take:
 
     def refresh(self) -> TakeState:
         return self._ask(GetTake(self.state.id))
+
+    def attend(self) -> TakeState:
+        """As `refresh`, but if the `reset` button has been pressed, it first moves the arm and waits."""
+        if (interruptions := self.refresh().resetting) is None or not self._reset:
+            return self.state
+        problem = ""
+        try:
+            with health.stopping_if_interrupted(self._link):
+                run = Run(self._link, self._link.ask(RunSkill([self._reset], {}, interruptions)))
+            if run.wait(watch=self._renew) != "finished":
+                raise RefusedError("the arm was stopped during its reset")
+            interruptions = self._link.ask(BeginMove())
+        except (ConfirmationError, PreflightError) as error:
+            problem = str(error)
+        except HilctlError:
+            self._ask(EndTake(self.state.id))
+            raise
+        return self._ask(EndReset(self.state.id, interruptions, problem))
 
     def grip(self) -> bool:
         """Close the gripper if it is open, or else open it. Says whether it is closing."""
@@ -88,7 +114,10 @@ class Take:
     def __repr__(self) -> str:
         return f"<Take of {self.ref or self.state.name}: {self.state.stage}, {self.state.seconds:.2f} s>"
 
-    def _ask(self, request: GetTake | EndTake) -> TakeState:
+    def _renew(self, _: object) -> None:
+        self.refresh()
+
+    def _ask(self, request: GetTake | EndReset | EndTake) -> TakeState:
         try:
             self.state = self._link.ask(request)
         except NoAnswerError as error:
@@ -100,7 +129,7 @@ class Take:
 
     def _wait_while(self, *stages: str) -> Self:
         try:
-            while self.refresh().stage in stages:
+            while self.attend().stage in stages:
                 self._link.sleep(POLL_INTERVAL)
         except (KeyboardInterrupt, SystemExit):
             with suppress(HilctlError):

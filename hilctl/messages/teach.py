@@ -316,6 +316,13 @@ class TakeState(Struct, kw_only=True):
     """Missing samples and long dropouts, with their times."""
     silent_cameras: list[str] = []
     """Those that give no pictures now."""
+    verdict: str = ""
+    """What the `good` or the `redo` button made of it."""
+    last: str = ""
+    """What became of the last take that was kept, or why a reset failed, for a person in a headset."""
+    can_reset: bool = False
+    resetting: int | None = None
+    """While its client is to reset the arm: the count of interruptions when the button asked for that."""
 
     @property
     def under_way(self) -> bool:
@@ -335,6 +342,8 @@ class StartTake(Motion, TeachRequest, Request[TakeState], kw_only=True):
     countdown: float = 3.0
     on_button: bool = False
     """Wait for the body's `record` button, not for the countdown."""
+    reset: str | None = None
+    """The saved pose or sequence that the `reset` button asks for while this take waits."""
     seconds: float | None = None
     interruptions: int
     """`Status.interruptions` when the user asked. A stop since then cancels the take."""
@@ -355,6 +364,15 @@ class AddSample(TeachRequest, Request[None]):
     channel: str
     value: float | list[float]
     stamp: float
+
+
+class EndReset(Motion, TeachRequest, Request[TakeState]):
+    """The reset is over, so the arm goes back to the operator."""
+
+    id: int
+    interruptions: int
+    problem: str = ""
+    """Why preflight refused it."""
 
 
 class EndTake(TeachRequest, Request[TakeState]):

@@ -21,7 +21,7 @@ class Body(Struct, gc=False):
     valid: bool
     buttons: dict[str, float] = {}
     """From 0 to 1. `grip` is the clutch, `trigger` the gripper, `record` starts and ends a take, and
-    `align` is held for the alignment gesture."""
+    `align` is held for the alignment gesture. `good`, `redo` and `reset` are for episodes."""
 
     @property
     def tracked(self) -> bool:

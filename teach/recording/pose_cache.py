@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from hilctl.control.clutch import PRESSED
+from hilctl.control.clutch import PRESSED, RELEASED
 from hilctl.errors import DeviceError, InputError, NotFoundError
 from hilctl.messages.trackers import Poses
+
+BUTTONS = ("record", "good", "redo", "reset")
 
 
 class BodyName(NamedTuple):
@@ -21,18 +23,20 @@ class PoseCache:
 
     def __init__(self, trackers: Iterable[str]) -> None:
         self.latest: dict[str, Poses | None] = dict.fromkeys(trackers)
-        self._record_down: dict[BodyName, bool] = {}
+        self._down: dict[tuple[BodyName, str], bool] = {}
 
-    def see(self, frame: Poses) -> list[BodyName]:
-        """The bodies whose `record` button went down in this frame."""
+    def see(self, frame: Poses) -> list[tuple[BodyName, str]]:
+        """Those of `BUTTONS` that went down in this frame, each with its body."""
         self.latest[frame.tracker] = frame
         pressed = []
         for name, body in frame.bodies.items():
-            if body.tracked and "record" in body.buttons:  # a lost body's buttons may read 0
-                key, down = BodyName(frame.tracker, name), body.buttons["record"] > PRESSED
-                if down and not self._record_down.get(key, True):
-                    pressed.append(key)
-                self._record_down[key] = down
+            for button in BUTTONS if body.buttons and body.tracked else ():  # a lost body's may read 0
+                if (value := body.buttons.get(button)) is not None:
+                    key = BodyName(frame.tracker, name), button
+                    was_down = self._down.get(key, True)
+                    self._down[key] = value > (RELEASED if was_down else PRESSED)
+                    if self._down[key] and not was_down:
+                        pressed.append(key)
         return pressed
 
     def check_tracker(self, tracker: str) -> None:

@@ -4,6 +4,7 @@ import math
 import threading
 from collections import defaultdict, deque
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec import structs
@@ -14,7 +15,7 @@ from hilctl.errors import HilctlError, NoAnswerError, NotFoundError, RefusedErro
 from hilctl.link import Link
 from hilctl.messages.arm import DescribeArm
 from hilctl.messages.control import GetStatus
-from hilctl.messages.teach import AddSample, EndTake, GetTake, StartTake, TakeState
+from hilctl.messages.teach import AddSample, EndReset, EndTake, GetTake, StartTake, TakeState
 
 from ..library import Library
 from ..library.runs import RunStore
@@ -23,6 +24,7 @@ from .pose_cache import BodyName, PoseCache
 from .run_log import RunLog
 from .stream_writer import Messages
 from .take import ActiveTake
+from .verdicts import judge
 
 CATCH_UP_TIMEOUT = 1.0
 """Seconds for which control's last setpoints may be on their way."""
@@ -55,16 +57,16 @@ class Recorder:
         return take if take and take.state.under_way else None
 
     def poll(self) -> None:
-        """Passes on what has arrived, and acts on each press of a `record` button."""
+        """Passes on what has arrived, and acts on each press of a button."""
         with self._lock:
             messages = self._drain()
-            presses = [body for frame in messages["poses"] for body in self._poses.see(frame)]
+            presses = [press for frame in messages["poses"] for press in self._poses.see(frame)]
             if take := self.under_way:
                 if self.busy:
                     take.attended = self._link.now()
                 take.advance(messages)
-            for body in presses:
-                self._on_button(body)
+            for body, button in presses:
+                self._on_button(body, button)
 
     def start(self, plan: StartTake) -> TakeState:
         """Begins a take's countdown. A refusal changes nothing."""
@@ -88,7 +90,9 @@ class Recorder:
                 take.attended = self._link.now()
             for state in reversed(self._history):
                 if request.id in (None, state.id):
-                    return structs.replace(state, notes=list(state.notes))
+                    return structs.replace(
+                        state, notes=list(state.notes), last=state.last or self._last_words()
+                    )
         raise NotFoundError(f"teach knows no take {request.id}; `hilctl list` shows what was kept")
 
     def add(self, sample: AddSample) -> None:
@@ -97,6 +101,12 @@ class Recorder:
             if not (take and take.state.id == sample.id and take.state.stage == "recording"):
                 raise RefusedError(f"that take is not recording, so {sample.channel[:80]!r} was not added")
             take.add(sample)
+
+    def end_reset(self, request: EndReset) -> TakeState:
+        with self._lock:
+            if (take := self.under_way) and take.state.id == request.id:
+                take.end_reset(request)
+            return self.report(GetTake(request.id))
 
     def end(self, request: EndTake) -> TakeState:
         with self._lock:
@@ -153,7 +163,41 @@ class Recorder:
         self._flight.add(messages, now)
         return messages
 
-    def _on_button(self, body: BodyName) -> None:
+    def _last_kept(self) -> TakeState | None:
+        """The latest take that was kept, unless one of another name has been begun since."""
+        series = takewhile(lambda state: state.name == self._history[-1].name, reversed(self._history))
+        return next((state for state in series if state.saved), None)
+
+    def _last_words(self) -> str:
+        kept = self._last_kept()
+        if kept is None:
+            return ""
+        return f"{kept.saved} is {kept.verdict or 'kept'}{f', but {kept.notes[0]}' if kept.notes else ''}"
+
+    def _on_button(self, body: BodyName, button: str) -> None:
+        take = self.under_way
+        if take and take.tracker != body.tracker:
+            return
+        if take and take.state.resetting is not None:
+            take.end("a button stopped the reset")
+        elif button == "record":
+            self._on_record(body)
+        elif button == "reset" and take:
+            with suppress(HilctlError):  # a stop or a fault came first, and ends the take
+                take.begin_reset()
+        elif button != "reset":
+            self._on_verdict(body, good=button == "good")
+
+    def _on_verdict(self, body: BodyName, good: bool) -> None:
+        if (take := self.under_way) and take.state.stage == "recording":
+            take.end(hold=False)
+            if not take.state.saved:
+                return
+        if (kept := self._last_kept()) and kept.source.partition("/")[0] == body.tracker:
+            judge(self._library, kept, good)
+            self._history[-1].last = ""
+
+    def _on_record(self, body: BodyName) -> None:
         take = self.under_way
         try:
             if take is None:
@@ -167,9 +211,9 @@ class Recorder:
                         interruptions=status.interruptions,
                     )
                 )
-            elif take.tracker == body.tracker and take.state.stage == "recording":
+            elif take.state.stage == "recording":
                 take.end(hold=False)  # whoever wears the headset may well want another take
-            elif take.tracker == body.tracker:
+            else:
                 take.begin(body)
         except HilctlError as error:
             if take is None:

@@ -16,7 +16,7 @@ from hilctl.link import Link
 from hilctl.messages import LEASE
 from hilctl.messages.arm import DescribeArm
 from hilctl.messages.control import GetStatus, Guide, Status, Stop, Teleoperate
-from hilctl.messages.teach import AddSample, StartTake, TakeState
+from hilctl.messages.teach import AddSample, EndReset, StartTake, TakeState
 from hilctl.models.objects import BASE, MOST_OBJECTS
 from hilctl.trajectory import body_channel
 
@@ -60,12 +60,12 @@ class ActiveTake:
         """As it was when this take last changed the mode. Only a later one can end the take."""
         self._check_cell()
         if plan.follow and self._status.mode != "teleop":
-            body = str(poses.source(plan.source)) if "/" in plan.source else None
-            link.ask(Teleoperate(body, interruptions=plan.interruptions))
-            self._status = link.ask(GetStatus())
+            self._teleoperate(plan.interruptions)
 
         stage: Final = "waiting" if plan.on_button else "countdown"
-        self.state = TakeState(id=id, name=plan.name, source=plan.source, stage=stage)
+        self.state = TakeState(
+            id=id, name=plan.name, source=plan.source, stage=stage, can_reset=bool(plan.reset)
+        )
         self.attended, self._flushed = link.now(), -math.inf
         self._start = math.inf if plan.on_button else link.now() + plan.countdown
         self._latest_status, self._has_followed = self._status, False
@@ -79,7 +79,7 @@ class ActiveTake:
         try:
             if state.stage == "recording":
                 self._record(messages, now)
-            for status in messages["status"]:
+            for status in messages["status"] if state.resetting is None else ():
                 if status.stamp > self._status.stamp and self._interrupted_by(status):
                     return self.end("the arm was stopped")
                 self._note_clutch(status)
@@ -126,6 +126,7 @@ class ActiveTake:
             self._status = self._latest_status = link.ask(GetStatus())
         self._start = self._writer.origin = notes.start = link.now()
         self.state.stage, self.state.countdown, self.state.notes = "recording", 0.0, notes
+        self.state.last = ""
         self._writer.add({"status": [structs.replace(self._latest_status, stamp=self._start)]})
 
     def add(self, sample: AddSample) -> None:
@@ -133,10 +134,31 @@ class ActiveTake:
             raise InputError(f"the stamp is {ahead:+g} s from now; take it from cell.now()")
         self._added.add(sample, sample.stamp - self._start)
 
+    def begin_reset(self) -> None:
+        """Takes the arm from the operator, for the client to move. A held grip means a slip of the thumb."""
+        if self.plan.reset and self.state.stage == "waiting" and not self._latest_status.clutch:
+            self.state.resetting = self._link.ask(Stop("replaced", self._status.interruptions))
+            self.has_arm = False
+
+    def end_reset(self, request: EndReset) -> None:
+        if self.state.resetting is not None:
+            self._teleoperate(request.interruptions)
+            self.has_arm, self.state.resetting = True, None
+            self.state.last = request.problem and f"No reset: {request.problem}"
+
+    def _teleoperate(self, interruptions: int) -> None:
+        body = str(self._poses.source(self.plan.source)) if "/" in self.plan.source else None
+        self._link.ask(Teleoperate(body, interruptions=interruptions))
+        self._status = self._link.ask(GetStatus())
+
     def end(self, ending: str = "", keep: bool = True, hold: bool = True) -> None:
         """Keeps whatever was recorded, and with `hold` takes the arm back from the person."""
         state = self.state
         state.ending, state.countdown = ending, 0.0
+        if state.resetting is not None:  # nobody is left to see the move through
+            state.resetting = None
+            with suppress(NoAnswerError):
+                self._link.ask(Stop())
         if state.stage == "recording":
             self._source.finish(self._link.now())
             if self._body_frame:
@@ -232,6 +254,8 @@ class ActiveTake:
             raise InputError(f"a countdown cannot last {plan.countdown:g} s; give 0 to {MAX_COUNTDOWN}")
         if self.tracker is None and (plan.follow or plan.on_button):
             raise InputError("--follow and --button need a tracker; name one with --source")
+        if plan.reset and not (plan.follow and plan.on_button):
+            raise InputError("--reset needs --follow and --button")
         if self.tracker is not None:
             self._poses.check_tracker(self.tracker)
         if not (self._of_arm or plan.on_button):

@@ -2,7 +2,7 @@
 
 import { Scene } from "./scene.js";
 
-const GAMEPAD_BUTTONS = { trigger: 0, grip: 1, record: 4, align: 5 };
+const GAMEPAD_BUTTONS = { trigger: 0, grip: 1, reset: 3, record: 4, align: 5 };
 const OFFLINE = { state: "No connection", hint: "Is `hilctl up` running?", take: "", alarm: true };
 const PULSE_MS = 80;
 const SILENCE_MS = 1000;
@@ -90,7 +90,9 @@ function controllersOf(session) {
 
 function buttonsOf(gamepad) {
   const entries = Object.entries(GAMEPAD_BUTTONS);
-  return Object.fromEntries(entries.map(([name, index]) => [name, gamepad.buttons[index]?.value ?? 0]));
+  const buttons = Object.fromEntries(entries.map(([name, index]) => [name, gamepad.buttons[index]?.value ?? 0]));
+  const toward = gamepad.axes[3] ?? 0; // the stick, from -1 away from the user to 1 toward them
+  return { ...buttons, good: Math.max(-toward, 0), redo: Math.max(toward, 0) };
 }
 
 async function operate(mode) {
@@ -145,7 +147,7 @@ async function operate(mode) {
       if (recording) scene.clearPath();
     }
     if (recording && bodies[hand]?.valid) scene.extendPath(bodies[hand].position);
-    const text = [view.state, view.hint, view.take].filter(Boolean).join("\n");
+    const text = [view.state, view.hint, view.take, view.last].filter(Boolean).join("\n");
     if (element("state").textContent !== text) element("state").textContent = text;
     if (viewer) scene.draw(viewer, phone ? null : view);
   }

@@ -2,7 +2,7 @@
 
 const MOST_POINTS = 20000;
 const SPACING = 0.003;
-const PANEL = { width: 0.44, height: 0.165, below: 0.2, distance: 0.7 };
+const PANEL = { width: 0.44, height: 0.19, below: 0.2, distance: 0.7 };
 
 const VERTEX = `
   uniform mat4 projection, view, model;
@@ -57,7 +57,7 @@ export class Scene {
     gl.texParameteri(gl.TEXTURE_2D, gl.TEXTURE_WRAP_S, gl.CLAMP_TO_EDGE);
     gl.texParameteri(gl.TEXTURE_2D, gl.TEXTURE_WRAP_T, gl.CLAMP_TO_EDGE);
     gl.pixelStorei(gl.UNPACK_PREMULTIPLY_ALPHA_WEBGL, true);
-    this.pen = new OffscreenCanvas(768, 288).getContext("2d", { willReadFrequently: true });
+    this.pen = new OffscreenCanvas(768, 332).getContext("2d", { willReadFrequently: true });
   }
 
   clearPath() {
@@ -109,7 +109,8 @@ export class Scene {
     const lines = state.hint.match(/\S.{0,41}(?=\s|$)|\S+/g) ?? [];
     lines.slice(0, 3).forEach((line, i) => pen.fillText(line, 24, 120 + 42 * i, width - 48));
     pen.fillStyle = state.recording ? "#ffb3a7" : "#b8c0c8";
-    pen.fillText(state.take, 24, height - 24, width - 48);
+    pen.fillText(state.take, 24, height - 68, width - 48);
+    pen.fillText((state.last ?? "").slice(0, 80), 24, height - 24, width - 48);
     gl.texImage2D(gl.TEXTURE_2D, 0, gl.RGBA, gl.RGBA, gl.UNSIGNED_BYTE, pen.getImageData(0, 0, width, height));
   }
 }
