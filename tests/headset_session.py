@@ -35,6 +35,9 @@ def record_in_vr(home, episodes, reset_every, attempts):
             with subprocess.Popen([*HILCTL, *words.split()], env=up.env, stdout=subprocess.PIPE) as command:
                 try:
                     _work(headset, cell, episodes, reset_every, attempts)
+                except AssertionError as error:
+                    error.add_note(f"the panel says {headset.state!r}; the takes are {cell.list()[-3:]}")
+                    raise
                 finally:
                     command.send_signal(signal.SIGINT)
                 printed = command.communicate()[0].decode()
