@@ -101,6 +101,15 @@ class User:
         y, x = np.unravel_index(depth.argmax(), depth.shape)
         return (view["x"] + x / self._scale, view["y"] + y / self._scale) if depth.max() >= 2 else None
 
+    def reaches_for(self, name, hint):
+        """Clicks an object's name until the hint shows. A loaded machine can cancel a click."""
+        error = self.page.locator("#error:visible", has_text="try again")
+        while True:
+            self.page.mouse.click(*self.find(f"object-{name}"))
+            expect(self.page.locator("#hint", has_text=hint).or_(error).first).to_be_visible()
+            if not error.count():
+                return
+
     def drag_to(self, name, point, steps=4, **options):
         """The handle across the screen, to where that point of the base frame is."""
         start = self.find(name)

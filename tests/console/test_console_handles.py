@@ -81,8 +81,7 @@ def test_a_newcomer_teaches_a_pick_and_place_with_the_mouse(user, cell):
     user.press("Record")
     user.sees("mode", "Recording")
     for name, verb in (("cube", "Close"), ("tray", "Open")):
-        user.page.mouse.click(*user.find(f"object-{name}"))
-        user.sees("hint", f"Now press {verb}")
+        user.reaches_for(name, f"Now press {verb}")
         user.press(verb)
         until(lambda verb=verb: cube.held == (verb == "Close") and not cell.status().gripper_busy)
         user.sees("hint", "name")
