@@ -35,6 +35,7 @@ from hilctl.messages.control import (
     Status,
     Stop,
 )
+from hilctl.messages.correcting import ExecuteSoftly
 from hilctl.messages.moves import Move, Preview, Started
 from hilctl.messages.options import LiveOptions, RunOptions
 from hilctl.messages.packing import pack
@@ -68,6 +69,15 @@ class _Job(NamedTuple):
     following: Sequence[Following] = ()
     from_here: bool = False
     """It begins with a plain move from where the arm was when it was laid out."""
+    soft_run: int = 0
+    """The id of a correction run."""
+
+
+class Performance(NamedTuple):
+    """A correction run's model as preflight laid it out, and a preflight of another from the same start."""
+
+    model: Model
+    check: Callable[[Model], list[str]]
 
 
 class Executor:
@@ -85,6 +95,45 @@ class Executor:
         now = self._snapshot(interruptions)
         prepare = partial(self._prepare, name, steps, options, self._last_target(now), progress)
         return self._perform(prepare, now, progress)
+
+    def correct(
+        self, name: str, model: Model, options: RunOptions, interruptions: int, progress: Progress
+    ) -> tuple[Started, Performance]:
+        """As `run`, but the run goes with a hand."""
+        now, prepared = self._snapshot(interruptions), []
+
+        def prepare(now: Snapshot) -> _Job:
+            move = self._prepare(name, [model], options, None, progress, now)
+            prepared.append(self._performance(move, now))
+            return move._replace(soft_run=1 + secrets.randbits(48))
+
+        return self._perform(prepare, now, progress), prepared[-1]
+
+    def take_next(self, run: int, name: str, model: Model) -> Performance:
+        """Have a rhythm that is being corrected go on with this version, under its id and with no stop."""
+        now = self._link.ask(GetSnapshot())
+        if (now.status.run, now.status.mode) != (run, "run") or not now.last_run:
+            raise RefusedError("the run has ended")
+        left = (np.frombuffer(now.last_run.state, RUN)[0]["stop"] - now.status.phase) / now.status.duration
+        options: RunOptions = {"cycles": max(math.ceil(left), 1) if left < math.inf else None}
+        move = self._prepare(name, [model], options, None, silent, now)._replace(soft_run=run)
+        if (plan := self._current_planner().blending(move.task, now, True)) is None:
+            raise PreflightError(f"{name} cannot take over without a stop")
+        self._execute(move, plan, now, silent)
+        return self._performance(move, now)
+
+    def _performance(self, move: _Job, now: Snapshot) -> Performance:
+        planner, options, objects = self._current_planner(), move.options, move.task.model.objects
+        for body in move.following:
+            options = with_option(options, body, _followed(body))
+        frames = dict(zip(objects.names, objects.poses, strict=True)) if objects else {}
+        options = checked(options | {"frame": None}) if objects else options
+
+        def check(model: Model) -> list[str]:
+            task = planner.task(model.with_frames(frames), options, now, False)
+            return planner.from_rest(task, now, True, silent).notes
+
+        return Performance(move.task.model, check)
 
     def preview(
         self,
@@ -302,8 +351,9 @@ class Executor:
         return self._execute(prepared, plan, now, progress)
 
     def _execute(self, move: _Job, plan: Plan, now: Snapshot, progress: Progress) -> Started:
-        run, status, task = 1 + secrets.randbits(48), now.status, move.task
-        request = Execute(run, move.name, plan.segments, status.interruptions, status.run, now.q)
+        run, status, task = move.soft_run or 1 + secrets.randbits(48), now.status, move.task
+        kind = ExecuteSoftly if move.soft_run else Execute
+        request = kind(run, move.name, plan.segments, status.interruptions, status.run, now.q)
         request.blend, request.take_over, request.ready = plan.blend, plan.take_over, plan.ready
         request.following, request.options = [*move.following], move.options
         request.check_grasp, request.load_radius = task.model.skill.check_grasp, task.load_radius

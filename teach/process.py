@@ -7,6 +7,7 @@ from io import BytesIO
 
 from hilctl.bus import Bus
 from hilctl.config import CellConfig
+from hilctl.control.compliance.leading import fade_length
 from hilctl.files.recording import write_recording
 from hilctl.planning import planner
 from hilctl.trajectory import Trajectory
@@ -21,6 +22,7 @@ def warm_up(_: CellConfig) -> None:
     write_recording(BytesIO(), Trajectory([0], [(0, 0, 0)]), {})  # loads the ROS types
     learning.warm_up()
     planner.warm_up()
+    fade_length(0.0)
 
 
 def serve(config: CellConfig, bus: Bus, name: str) -> None:
@@ -35,7 +37,8 @@ def serve(config: CellConfig, bus: Bus, name: str) -> None:
         try:
             server = bus.server(name)
             while not recording.done():
-                server.serve(teach, 0.5)
+                server.serve(teach, POLL_SECONDS)
+                teach.attend()
             recording.result()  # a teach that cannot record must not look well
         finally:
             ending.set()

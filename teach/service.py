@@ -9,6 +9,7 @@ from hilctl.errors import InputError, RefusedError
 from hilctl.link import Link, Progress, silent
 from hilctl.messages import Request
 from hilctl.messages.arm import DescribeArm
+from hilctl.messages.correcting import CorrectSkill, GetCorrection
 from hilctl.messages.moves import Move, MoveJoints, MoveTo
 from hilctl.messages.options import RunOptions
 from hilctl.messages.teach import (
@@ -28,6 +29,7 @@ from hilctl.messages.teach import (
 )
 from hilctl.models import Model, model_from_bytes
 
+from .correcting.corrector import Corrector
 from .executor import Executor, Steps
 from .library import sequences
 from .library.service import LibraryService
@@ -40,10 +42,21 @@ class Teach:
         self._library = self._library_service.library
         self._recorder = Recorder(config, link, self._library, self._library_service.runs, home)
         self._executor, self._link = Executor(config, link), link
+        self._corrector = Corrector(link, self._library, self._executor)
+        self._recorder.on_setpoints = self._corrector.see
 
     def poll(self) -> None:
         """Drain the streams. Call it every few hundredths of a second, from any thread."""
         self._recorder.poll()
+
+    def attend(self) -> None:
+        """Do what is due without a request. Call it as often, from the thread that calls `handle`."""
+        if not self._recorder.busy:
+            self._recorder.busy = True
+            try:
+                self._corrector.attend()
+            finally:
+                self._recorder.busy = False
 
     def handle(self, request: Request[Any], progress: Progress = silent) -> Any:
         match request:
@@ -78,6 +91,11 @@ class Teach:
                 self._require_free_arm()
                 name, steps = self._assemble(request.skills)
                 return self._executor.run(name, steps, request.options, request.interruptions, progress)
+            case CorrectSkill():
+                self._require_free_arm()
+                return self._corrector.start(request, progress)
+            case GetCorrection():
+                return self._corrector.revision(request.run)
             case CheckSkill():
                 name, steps = self._assemble(request.skills)
                 return self._executor.preview(name, steps, request.options, self._require_free_arm, progress)

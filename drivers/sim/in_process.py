@@ -144,6 +144,7 @@ class SimulatedLink:
                 while picture := camera.capture():
                     self._publish("pictures", picture)
             self.teach.poll()
+            self.teach.attend()
 
     def close(self) -> None:
         self._parts.close()

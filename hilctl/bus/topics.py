@@ -38,7 +38,7 @@ TOPICS = {
         Setpoint,
         "control",
         "the cell's rate",
-        _fields("reference_pose", "target_pose", "phase", "yielding", "approach")
+        _fields("reference_pose", "target_pose", "phase", "yielding", "approach", "correction")
         | _fields(reference_joints="reference_q", target_joints="target_q", commanded_joints="q"),
         _fields("reference_pose", commanded_joints="q", commanded_gripper="grip_width"),
     ),

@@ -18,6 +18,8 @@ COMMANDS = {
         "record": ("record:record", "Record a demonstration, by hand or with a tracker."),
         "import": ("library:import_", "Add a demonstration or a skill from a file."),
         "learn": ("learn:learn", "Fit a model to a demonstration."),
+        "correct": ("correct:correct", "Run a skill softly, and mend it by leading the tool."),
+        "edit": ("correct:edit", "Splice a new take into a skill, or change the speed of a part."),
         "plot": ("library:plot", "Draw a demonstration, a model or a finished run."),
     },
     "The library": {

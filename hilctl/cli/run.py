@@ -1,7 +1,7 @@
 """Commands that move the arm."""
 
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, cast
+from typing import Annotated, Any, TypeVar, cast
 
 from cyclopts import Group, Parameter, Token
 
@@ -27,6 +27,7 @@ def _number_groups(_: Any, tokens: Sequence[Token]) -> list[list[float]]:
 
 
 WHERE, BENDING, RHYTHM = map(Group.create_ordered, ("Placing", "Bending the path", "For a rhythm"))
+AnyRun = TypeVar("AnyRun", bound=Run)
 _POSE = "X Y Z [QX QY QZ QW]"
 Place = Annotated[list[str] | None, Parameter(consume_multiple=True, metavar=f"{_POSE} | BODY", group=WHERE)]
 Pose = Annotated[list[float] | None, Parameter(consume_multiple=True, metavar=_POSE)]
@@ -225,7 +226,7 @@ def perform(cell: Cell, start: Callable[[bool, Progress], Run], yes: bool, wait:
     treat_signals_as_ctrl_c()
     try:
         with stopping_if_interrupted(cell.link):
-            run = _start(start, yes)
+            run = started(start, yes)
             say(
                 f"{'swapped to' if run.swapped else 'running'} {run.name}, {_length(run.duration)}", run.notes
             )
@@ -243,7 +244,7 @@ def perform(cell: Cell, start: Callable[[bool, Progress], Run], yes: bool, wait:
     return EXIT_CODES[outcome]
 
 
-def _start(start: Callable[[bool, Progress], Run], yes: bool) -> Run:
+def started(start: Callable[[bool, Progress], AnyRun], yes: bool) -> AnyRun:
     try:
         with progress("checking the move") as report:
             return start(yes, report)
@@ -252,7 +253,7 @@ def _start(start: Callable[[bool, Progress], Run], yes: bool) -> Run:
             raise
         if not agrees(f"{error.__cause__ or error}.\nGo ahead?"):
             raise ConfirmationError("the move was not made") from None
-    return _start(start, yes=True)
+    return started(start, yes=True)
 
 
 def _length(duration: float | None) -> str:

@@ -6,13 +6,14 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import partial
-from typing import TYPE_CHECKING, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from hilctl.arms.arm import Arm
 from hilctl.config import CellConfig
 from hilctl.errors import ConfirmationError, FaultError, InputError, NoAnswerError, NotFoundError
 from hilctl.geometry.poses import PoseLike
 from hilctl.link import Ask, Link, Progress, silent
+from hilctl.messages import Request
 from hilctl.messages.arm import DescribeArm, RecoverArm
 from hilctl.messages.control import (
     Adjust,
@@ -24,7 +25,8 @@ from hilctl.messages.control import (
     Status,
     Teleoperate,
 )
-from hilctl.messages.moves import Move, MoveBy, MoveJoints, MoveTo, Preview
+from hilctl.messages.correcting import CorrectSkill
+from hilctl.messages.moves import Move, MoveBy, MoveJoints, MoveTo, Preview, Started
 from hilctl.messages.options import LiveOptions, RunOptions
 from hilctl.messages.supervisor import GetConfig, GetProcesses, Process, Revive
 from hilctl.messages.teach import AdjustRun, CheckSkill, GoHome, OwnModel, ResumeRun, RunSkill
@@ -32,6 +34,7 @@ from hilctl.messages.trackers import DescribeTracker
 from hilctl.options import checked, shows
 
 from . import health
+from .correction import Correction
 from .run import POLL_INTERVAL, Run
 
 if TYPE_CHECKING:
@@ -118,6 +121,20 @@ class ArmClient:
     ) -> Preview:
         """What `run` would do, or its objection. Nothing moves."""
         return self.ask(CheckSkill(_sendable(skills), checked(options)), progress)
+
+    def correct(
+        self,
+        skill: str,
+        *,
+        speed: float | None = None,
+        frame: Any = None,
+        cycles: float | None = None,
+        confirmed: bool | None = None,
+        progress: Progress = silent,
+    ) -> Correction:
+        """Run a model of the library softly. Where a person leads the tool becomes its next version."""
+        options = checked({"speed": speed, "frame": frame, "cycles": cycles, "confirmed": confirmed})
+        return Correction(self.link, self._start(partial(CorrectSkill, skill, options), progress))
 
     def resume(self, *, confirmed: bool = False, progress: Progress = silent) -> Run:
         """Go on with the last run where it ended early, with the options that it then had."""
@@ -249,11 +266,14 @@ class ArmClient:
         """Let the cell run for a while, in real or in simulated time."""
         self.link.sleep(seconds)
 
-    def _move(self, request: Callable[[int], RunSkill | GoHome | ResumeRun], progress: Progress) -> Run:
+    def _move(self, request: Callable[[int], Request[Started]], progress: Progress) -> Run:
+        return Run(self.link, self._start(request, progress))
+
+    def _start(self, request: Callable[[int], Request[Started]], progress: Progress) -> Started:
         """The request carries control's count of interruptions, so that a stop from now on cancels it."""
         try:
             with health.stopping_if_interrupted(self.link):
-                return Run(self.link, self.ask(request(self.ask(BeginMove())), progress))
+                return self.ask(request(self.ask(BeginMove())), progress)
         except ConfirmationError as error:
             advice = "If there is room for that, agree with --yes, or confirmed=True in Python"
             raise ConfirmationError(f"{error}. {advice}") from error

@@ -11,6 +11,7 @@ from hilctl.errors import InputError
 from hilctl.geometry.poses import PoseLike, pose_numbers
 from hilctl.link import Ask, Progress, silent
 from hilctl.messages import Packed
+from hilctl.messages.correcting import EditSkill, Revision
 from hilctl.messages.moves import Move
 from hilctl.messages.teach import (
     MAX_BUNDLE,
@@ -211,6 +212,22 @@ class Skills:
             skill=given,
         )
         return self.ask(request, progress)
+
+    def edit(
+        self,
+        ref: str,
+        *,
+        splice: str | None = None,
+        speed: float | None = None,
+        start: float | None = None,
+        end: float | None = None,
+    ) -> Revision:
+        """Make a model's next version, with the part from `start` to `end` seconds changed.
+
+        Either the demonstration `splice` takes its place, by default where the path is nearest to that
+        demonstration's ends; or it goes `speed` times as fast.
+        """
+        return self.ask(EditSkill(skill=ref, splice=splice, speed=speed, start=start, end=end))
 
     def demo(self, ref: str) -> Trajectory:
         return self.ask(GetDemo(ref)).samples.trajectory()

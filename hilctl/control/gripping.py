@@ -24,7 +24,7 @@ class GripSequence:
     def __init__(self, gripper: Gripper, check: bool, ready: GripEvent | None) -> None:
         self._gripper, self._check, self._ready = gripper, check, ready
         self.moving: GripEvent | None = None
-        self._holding = self._interrupted = False
+        self._holding = self._interrupted = self._forced = False
         self._empty_since, self._opened, self._retries = math.inf, 0.0, 0
 
     def begin(self, events: list[GripEvent], run: Record, tracking: Record) -> None:
@@ -57,6 +57,10 @@ class GripSequence:
         due = self._next.start <= self._run["phase"] and self._next.start < self._run["stop"]
         return not (self.moving or self._ready or due) and self._empty_since == math.inf
 
+    def make_now(self) -> None:
+        """Begin the next grip at the next `update`, wherever the tool is."""
+        self._forced = True
+
     def needs_a_look(self, state: ArmState) -> bool:
         return bool(self.moving or self._ready or self._gripper.busy or self._holding != state.grasping)
 
@@ -81,7 +85,8 @@ class GripSequence:
             if self._ready:
                 self._move(self._ready, state)
                 self._ready = None
-            elif self._run["phase"] >= self._next.start and tracking["in_place"]:
+            elif self._forced or (self._run["phase"] >= self._next.start and tracking["in_place"]):
+                self._forced = False
                 self._move(self._next, state)
         return None
 

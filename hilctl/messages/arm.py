@@ -88,6 +88,8 @@ class Setpoint(Struct, gc=False):
     target_pose: Floats = b""
     """Where the model is at this phase. A model in joint space sets `target_q` instead."""
     target_q: Floats = b""
+    correction: Floats = b""
+    """In a correction run: the offset along and about the target's axes, a `Lead`, and the unled phase."""
 
     @property
     def grip_width(self) -> float | None:

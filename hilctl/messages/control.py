@@ -64,6 +64,8 @@ class Status(Struct, kw_only=True, gc=False):
     """The limit that is slowing or deflecting the arm."""
     load: float = 0.0
     """kg that the arm carries beyond its configured payload."""
+    correcting: bool = False
+    """The run goes with a hand, and learns from it."""
     clutch: bool = False
     released_because: str | None = None
     """Why the clutch let go, or did not engage."""

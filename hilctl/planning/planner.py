@@ -180,7 +180,7 @@ class Planner:
         model, q, joining = task.model, np.array(now.q), task._replace(run=task.run.copy())
         here = q if model.joint_space else tool_poses(self.arm, q)
         if same_skill and now.last_run:
-            take_over(joining.run, now.status.phase, now.last_run.offset, here)
+            take_over(joining.run, now.status.phase, now.status.duration, now.last_run.offset, here)
         phases, path = self._samples(joining)
         if _distances(path[:1], here, model.joint_space)[0] > BLEND_DISTANCE:
             return None

@@ -19,7 +19,7 @@ from hilctl.files.atomic import replacing, write_atomically
 from hilctl.files.naming import reading
 from hilctl.messages.teach import Entry, Kind, Part
 
-from .cards import VERSION, Card, read_card, write_card
+from .cards import MAX_NOTE, VERSION, Card, read_card, write_card
 from .store import VersionedStore, locked
 
 if TYPE_CHECKING:
@@ -122,7 +122,16 @@ class Library:
         """Stores the next version of `name`, with what it was learned from and how."""
         card = Card(VERSION, time.time(), float(model.duration), model.kind, relative_to=model.relative_to)
         card.demo, card.parts, card.options = parts[0].demo if parts else None, tuple(parts), dict(options)
+        return self._add_model(name, model, card)
 
+    def add_revision(self, ref: str, model: Model, how: str, changes: Sequence[str]) -> str:
+        """Stores the next version of the model `ref`, with its demonstrations and a note of the changes."""
+        note = f"{how} from version {ref.partition('@')[2]}: {'; '.join(changes)}"[:MAX_NOTE]
+        card = read_card(self._models.folder(ref))
+        card = structs.replace(card, created=time.time(), duration=model.duration, note=note)
+        return self._add_model(ref.partition("@")[0], model, card)
+
+    def _add_model(self, name: str, model: Model, card: Card) -> str:
         def fill(folder: Path) -> None:
             write_atomically(folder / FILES["model"], model.to_bytes())
             write_card(folder, card)

@@ -104,7 +104,7 @@ def _part_to_learn(demo: Trajectory, request: Learn) -> tuple[Trajectory, list[s
     if request.start is not None or request.end is not None:
         demo = demo.between(request.start, request.end)
     if request.relative_to is not None:
-        demo = _among(demo, request.relative_to)
+        demo = among(demo, request.relative_to)
     if request.trim:
         whole, demo = demo, models.trim_idle(demo)
         head, tail = demo.t[0] - whole.t[0], whole.t[-1] - demo.t[-1]
@@ -117,7 +117,7 @@ def _part_to_learn(demo: Trajectory, request: Learn) -> tuple[Trajectory, list[s
     return demo, notes
 
 
-def _among(demo: Trajectory, names: list[str]) -> Trajectory:
+def among(demo: Trajectory, names: list[str]) -> Trajectory:
     """The demonstration with these of its bodies as its objects."""
     bodies = demo.bodies()
     changes: dict[str, Any] = {body_channel("object", name) or "": None for name in demo.objects()}

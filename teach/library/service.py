@@ -8,6 +8,7 @@ from hilctl.errors import InputError
 from hilctl.link import Progress, silent
 from hilctl.messages import Packed, Request
 from hilctl.messages import teach as asked
+from hilctl.messages.correcting import EditSkill
 from hilctl.messages.teach import PackedTrajectory, StoredDemo, StoredModel, StoredRun
 
 from . import sequences, tidying
@@ -75,6 +76,10 @@ class LibraryService:
                 return StoredRun(ref, PackedTrajectory.of(log))
             case asked.ListRuns():
                 return self.runs.table(request.skill, request.last)
+            case EditSkill():
+                from .editing import edit
+
+                return edit(library, request)
             case asked.Learn():
                 from .learning import learn
 

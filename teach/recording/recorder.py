@@ -3,6 +3,7 @@
 import math
 import threading
 from collections import defaultdict, deque
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
@@ -13,7 +14,7 @@ from hilctl.bus.topics import TOPICS
 from hilctl.config import CellConfig
 from hilctl.errors import HilctlError, NoAnswerError, NotFoundError, RefusedError
 from hilctl.link import Link
-from hilctl.messages.arm import DescribeArm
+from hilctl.messages.arm import DescribeArm, Setpoint
 from hilctl.messages.control import GetStatus
 from hilctl.messages.teach import AddSample, EndReset, EndTake, GetTake, StartTake, TakeState
 
@@ -50,6 +51,7 @@ class Recorder:
         self._history = deque([TakeState()], maxlen=64)
         self.busy = False
         """Teach is at work on a request, so a take's client cannot get through."""
+        self.on_setpoints: Callable[[Sequence[Setpoint]], None] = lambda _: None
 
     @property
     def under_way(self) -> ActiveTake | None:
@@ -159,6 +161,7 @@ class Recorder:
         }
         if messages["setpoint"]:
             self._last_tick = messages["setpoint"][-1].stamp
+            self.on_setpoints(messages["setpoint"])
         self._run_log.add(messages, now)
         self._flight.add(messages, now)
         return messages

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from hilctl.messages import control, streaming
+from hilctl.messages import control, correcting, streaming
 
 from . import path, stream, teleop
+from .correction import Correcting
 from .guide import Guide
 from .path import PathFollowing
 from .source import Context, Source
@@ -16,6 +17,7 @@ SOURCES: dict[type, Callable[[Context, Any], Source]] = {
     control.Guide: Guide,
     control.Teleoperate: Teleoperation,
     control.Execute: PathFollowing,
+    correcting.ExecuteSoftly: Correcting,
     streaming.OpenStream: Streaming,
 }
 """By the request that starts each."""

@@ -70,7 +70,8 @@ class PathFollowing(Source):
             raise RefusedError("another run began or ended while this one was being checked")
         if old and request.take_over:
             here = law.q if self._joint_space else law.tool
-            take_over(run, old.motion.run.phase, old.motion.run.offset, here)
+            was = old.motion
+            take_over(run, was.run.phase, float(was.state["duration"]), was.run.offset, here)
         elif len(request.q) != len(law.q) or not math.dist(request.q, law.q) < DRIFTED:
             raise RefusedError("the arm has moved on since this move was checked")
         self._bodies = [FollowedBody(each, run, now) for each in request.following]
@@ -262,8 +263,10 @@ class _Segment:
             self.state["obstacles"][field] = other.state["obstacles"][field]
 
 
-def take_over(run: Run, phase: float, offset: list[float], here: Array) -> None:
+def take_over(run: Run, phase: float, duration: float, offset: list[float], here: Array) -> None:
     """Join a new version of the running skill at its nearest pose around the present phase."""
+    if run.state[0]["periodic"]:  # its phase counts on, so another period would put it anywhere in the cycle
+        phase *= float(run.state[0]["duration"]) / duration
     fits = len(offset) == len(run.offset)  # the old version may have been learned in another space
     run.join(phase, offset if fits else [0.0] * len(run.offset), here, TAKE_OVER_WINDOW)
 

@@ -1,0 +1,298 @@
+"""A correction run: a person leads the tool, and the path goes with them. See `docs/correcting.md`.
+
+    u = pace · r m + v_hand,    ṡ = ⟨m, u⟩ / ⟨m, m⟩,    ḋ = u − ṡ m
+
+What of the tool's velocity u lies along the path's tangent m moves the phase s. The rest moves the offset d.
+The model is shown neither, so it finds the tool on its path, and does not pull it back.
+"""
+
+import math
+from enum import IntEnum
+
+from hilctl.control.compliance.estimate import AT_REST
+from hilctl.control.compliance.signals import FORCE, JOINTS, MOMENT, SIGNAL, length
+from hilctl.control.compliance.steadiness import STEADINESS, share_to_give
+from hilctl.control.limits.ik import DAMPED, solve_ik
+from hilctl.geometry.lie import (
+    add,
+    capped,
+    clip,
+    compose,
+    dot,
+    exp,
+    inverse,
+    norm,
+    quaternion_at,
+    rotate,
+    scale,
+    store,
+    subtract,
+    vector_at,
+)
+from hilctl.geometry.linalg import copy
+from hilctl.models.execution.state import difference, inner
+from hilctl.models.execution.target import locate
+from hilctl.models.metric import LEVER
+from hilctl.runtime.compiled import Boxed, Record, kernel, layout
+from hilctl.trajectory import Array
+
+TAKE_HOLD = 7.0  # N that begin a lead: more than the errors that the bias estimate leaves in free motion
+LIGHT = 2.5  # N down to which the tool then goes with the hand,
+LIGHT_SLOPE = 6.0  # and more for each radian since, as the bias may have changed unseen
+FIRM = 8.0  # N by which the ordinary law, which stops the task, sets in later during a lead
+LINGER = 0.5  # s without a force that end a lead; and for which a steady one must stay to prove no hand's
+PACE_TIME, PACE_RECOVERY = 0.12, 0.5  # s
+STANDING = 0.005  # m/s: a path that is this slow has no direction to be led along
+ARRIVING = 0.003  # m from a grip or the end, from where a hand moves the place and not the phase
+KEPT = 0.04  # m from there, within which an offset does not fade
+STILL, STILL_TIME = 0.001, 1.0  # m and s: the fingers and the end wait for the hand to rest
+FADE, USUAL = 0.045, 0.03  # m of path over which an offset of the usual size fades
+FARTHEST, FARTHEST_TURN = 0.25, 1.0  # m and rad
+RETURN_SPEED = 0.03  # m/s, after a force that was no hand's
+
+# The columns of `Setpoint.correction`, after the offset's six.
+STATE, CLOCK, SAMPLE = 6, 7, 8
+
+
+class Lead(IntEnum):
+    """What a tick's sample says."""
+
+    NONE = 0
+    LINGERING = 1  # the hand may have let go
+    LED = 2
+    KEPT = 3  # the hand has let go so near a grip or the end that the offset stays
+    GRIPPING = 4
+    VOID = 5  # this lead was a steady force, and no hand
+
+
+LEADING = layout(
+    armed=bool,  # it has felt no force since the start, or since a steady one
+    engaged=bool,
+    steered=bool,  # by a tracked grip, with
+    twist=6,  # this velocity; or else the hand's
+    tolerance=float,  # N that the skill itself explains
+    light=float,
+    unfelt=float,  # seconds
+    steady=float,
+    void=bool,
+    bias=SIGNAL,  # from before the hand came
+    steadiness=STEADINESS,
+    given=float,
+    pace=float,
+    offset=6,  # m and a rotation vector, along the base's axes
+    left_at=6,  # the offset as the hand left it,
+    faded=float,  # m of path ago
+    kept_until=float,  # a phase
+    rested_at=6,
+    rested=float,  # seconds for which the hand has not moved the offset
+    velocity=6,  # that this adds to the task's
+    true_tool=7,
+    true_twist=6,
+    points=(2, 17),
+    sample=SAMPLE,
+)
+
+
+@kernel
+def fade_length(size: float) -> float:
+    """Over how many metres of path an offset of this size fades: a small one bends it no more sharply."""
+    return FADE * max(math.sqrt(size / USUAL), size / USUAL, 0.05)
+
+
+@kernel
+def begin_step(box: Boxed, lead_box: Boxed, tracking_box: Boxed, run_box: Boxed, table: Array) -> None:
+    """Go with the hand, and hide that from the path's own step. `end_step` must follow."""
+    t, lead, tracking, run = box[0], lead_box[0], tracking_box[0], run_box[0]
+    reference, place = t.reference, min(tracking.gate, run.stop)
+    copy(reference.chain.tool, lead.true_tool, len(lead.true_tool))
+    copy(reference.twist, lead.true_twist, len(lead.true_twist))
+    for k in range(6):
+        reference.twist[k] -= lead.velocity[k]
+    _hide(reference, lead.offset)
+
+    led = _feel(lead, t, tracking.gripping)
+    if led:
+        remaining = _way_to(lead, run, table, place)
+        _go_with(lead, t, run, min(place, run.ceiling), remaining > ARRIVING)
+        copy(lead.offset, lead.left_at, len(lead.offset))
+        lead.faded, lead.kept_until = 0.0, place if remaining < KEPT else -math.inf
+        tracking.rejoining.active, tracking.rejoining.last_on_path = False, run.phase
+    else:
+        _let_go(lead, run, run.phase <= lead.kept_until or tracking.gripping, t.dt)
+    lead.rested += t.dt
+    if _apart(lead.left_at, lead.rested_at) > STILL or not lead.engaged:
+        copy(lead.left_at, lead.rested_at, len(lead.rested_at))
+        lead.rested = 0.0
+    # As for a body that is out of view, the path and the fingers then wait.
+    tracking.lost |= lead.engaged and run.phase > place - 0.02 and (lead.steered or lead.rested < STILL_TIME)
+    t.task.yield_force = lead.tolerance + FIRM * lead.engaged
+    _note(lead, t, run, led, tracking.gripping)
+
+
+@kernel
+def end_step(box: Boxed, lead_box: Boxed) -> None:
+    """Add the lead's velocity to the admittance, which a touch does not restrain."""
+    t, lead = box[0], lead_box[0]
+    reference, joints = t.reference, t.reference.chain.joints
+    copy(lead.true_tool, reference.chain.tool, len(lead.true_tool))
+    copy(lead.true_twist, reference.twist, len(lead.true_twist))
+    if length(lead.velocity, 0, 6) > 0:
+        copy(reference.wanted, lead.points[0], joints)
+        copy(lead.velocity, reference.command, len(lead.velocity))
+        for i in range(joints):
+            reference.posture[i] = 0.0
+        solve_ik(reference, DAMPED)
+        for i in range(joints):
+            t.yielding.admittance[i] += reference.wanted[i]
+            reference.wanted[i] = lead.points[0, i]
+    for k in range(6):
+        lead.offset[k] += lead.points[1, k] * t.dt
+
+
+@kernel
+def move_grip(box: Boxed, lead_box: Boxed, run_box: Boxed, table: Array, phase: float, most: float) -> float:
+    """Make where the tool is the place of the grip at `phase`, if the way there is at most `most` m."""
+    lead, run = lead_box[0], run_box[0]
+    way = _way_to(lead, run, table, phase)
+    if way <= most:
+        run.phase = lead.kept_until = phase
+        run.rate, lead.faded, lead.rested = 0.0, 0.0, STILL_TIME
+        locate(run, table, phase, run.target)
+        difference(run, run.target, box[0].reference.chain.tool, lead.offset)
+        for k in range(6):
+            lead.left_at[k] = lead.rested_at[k] = lead.offset[k]
+            run.error[k] = run.tangent[k] = 0.0
+        lead.engaged = lead.void = False
+    return way
+
+
+@kernel
+def _hide(reference: Record, offset: Array) -> None:
+    tool = reference.chain.tool
+    straight = compose(exp(scale(vector_at(offset, 3), -1.0)), quaternion_at(tool, 3))
+    store(tool, 0, subtract(vector_at(tool, 0), vector_at(offset, 0)) + straight)
+
+
+@kernel
+def _feel(lead: Record, t: Record, gripping: bool) -> bool:
+    """Whether a person leads the tool in this tick. If it is by hand, set `twist`."""
+    estimate, p, dt = t.estimate, t.parameters, t.dt
+    force = max(length(estimate.external, FORCE, MOMENT), length(estimate.external, MOMENT, JOINTS))
+    force -= lead.tolerance
+    if not lead.engaged:
+        lead.light, lead.steady = LIGHT, 0.0
+        lead.steadiness.force.proof = lead.steadiness.weight.proof = 0.0
+        if force < LIGHT:
+            lead.armed = True
+        if force < LIGHT / 2:
+            copy(estimate.bias, lead.bias, len(lead.bias))
+        lead.engaged = (lead.steered or (lead.armed and force > TAKE_HOLD)) and not gripping
+        lead.void &= not lead.engaged
+        if not lead.engaged:
+            return False
+    if lead.steered:
+        lead.unfelt, lead.pace = LINGER, 0.0
+        return True
+
+    copy(lead.bias, estimate.bias, len(lead.bias))
+    lead.light += LIGHT_SLOPE * estimate.speed * dt * (estimate.speed >= AT_REST and lead.light < TAKE_HOLD)
+    share = share_to_give(lead.steadiness, estimate, p, lead.given, dt)
+    lead.unfelt = 0.0 if force > lead.light else lead.unfelt + dt
+    lead.steady = 0.0 if share > 0 or lead.unfelt > 0 else lead.steady + dt
+    if lead.steady > LINGER:
+        lead.void, lead.armed, lead.kept_until = True, False, -math.inf
+    lead.engaged = lead.unfelt < LINGER and not lead.void
+    for start, per_metre in ((FORCE, 1.0), (MOMENT, 1 / p.lever)):
+        pushing = vector_at(estimate.external, start)
+        speed = share * max(norm(pushing) - lead.tolerance - lead.light, 0.0) / p.damping
+        heading = scale(pushing, 1 / (norm(pushing) + 1e-9))
+        if estimate.compliant and start == FORCE:  # a wrong reading does not bend the springs
+            speed = clip(p.give_rate * dot(vector_at(estimate.deflection, 0), heading), 0.0, speed)
+        store(lead.twist, start, scale(heading, per_metre * speed))
+    return bool(lead.engaged and lead.unfelt == 0)
+
+
+@kernel
+def _go_with(lead: Record, t: Record, run: Record, highest: float, along: bool) -> None:
+    """Set `velocity`, move the phase, and leave the offset's rate in `points[1]`."""
+    m, dt = run.tangent, t.dt
+    square = inner(run, m, m) + 1e-12
+    directed = clip(math.sqrt(square) / STANDING - 0.6, 0.0, 1.0) * along
+    urge = inner(run, m, lead.twist) / square
+    if not lead.steered:
+        change = directed * urge / (PACE_TIME * max(run.rate, 0.1)) + (1 - lead.pace) / PACE_RECOVERY
+        lead.pace = clip(lead.pace + change * dt, 0.0, 2.0)
+    slowing = (lead.pace - 1) * run.rate * (not t.yielding.touched)
+    phase = run.phase + clip(directed * (slowing + urge), -3.0 - run.rate, 3.0) * dt
+    surplus = (clip(phase, min(run.floor, run.phase), max(highest, run.phase)) - run.phase) / dt
+    run.phase += surplus * dt
+    rate = lead.points[1]
+    for k in range(6):
+        lead.velocity[k] = lead.twist[k] + slowing * m[k]
+        # What a limit or the ordinary law has done to the tool is not undone either.
+        rate[k] = lead.velocity[k] - surplus * m[k] - 20 * run.error[k]
+    for start, most in ((0, FARTHEST), (3, FARTHEST_TURN)):
+        store(lead.offset, start, capped(vector_at(lead.offset, start), most))
+    onward = max(surplus, -run.rate - surplus, 0.0) * math.sqrt(square)
+    lead.given = (math.sqrt(inner(run, rate, rate)) + onward) * dt
+
+
+@kernel
+def _let_go(lead: Record, run: Record, kept: bool, dt: float) -> None:
+    """The pace comes back, and the offset fades as the tool goes on."""
+    lead.pace, lead.given = min(lead.pace + dt / PACE_TIME, max(lead.pace - dt / PACE_TIME, 1.0)), 0.0
+    surplus = (lead.pace - 1) * run.rate
+    run.phase += surplus * dt
+    if not kept:
+        going = math.sqrt(inner(run, run.tangent, run.tangent)) * lead.pace * run.rate * run.presence
+        lead.faded += (RETURN_SPEED if lead.void else going) * dt
+    x = min(lead.faded / fade_length(math.sqrt(inner(run, lead.left_at, lead.left_at))), 1.0)
+    left = 1 - x**3 * (10 - 15 * x + 6 * x * x)
+    for k in range(6):
+        lead.points[1, k] = (left * lead.left_at[k] - lead.offset[k]) * 50 * (lead.faded > 0)
+        if x == 1 and abs(lead.offset[k]) < 1e-5:
+            lead.points[1, k] = lead.offset[k] = lead.left_at[k] = 0.0
+        lead.velocity[k] = lead.points[1, k] + surplus * run.tangent[k]
+
+
+@kernel
+def _way_to(lead: Record, run: Record, table: Array, phase: float) -> float:
+    """The length of the path from here to `phase`, in m."""
+    if phase == math.inf:
+        return math.inf
+    way = 0.0
+    for n in range(9):
+        locate(run, table, run.phase + (phase - run.phase) * n / 8, lead.points[n % 2])
+        way += norm(subtract(vector_at(lead.points[0], 0), vector_at(lead.points[1], 0))) * (n > 0)
+    return way
+
+
+@kernel
+def _apart(a: Array, b: Array) -> float:
+    shift, turn = subtract(vector_at(a, 0), vector_at(b, 0)), subtract(vector_at(a, 3), vector_at(b, 3))
+    return norm(shift) + LEVER * norm(turn)
+
+
+@kernel
+def _note(lead: Record, t: Record, run: Record, led: bool, gripping: bool) -> None:
+    """The offset along the axes of the target, which turn with whatever the path is tied to."""
+    shift, sample, state = vector_at(lead.offset, 0), lead.sample, Lead.NONE.value
+    if lead.engaged and not lead.steered:  # a springy arm is nearer to the hand than its reference is
+        bent, m = vector_at(t.estimate.deflection, 0), vector_at(run.tangent, 0)
+        shift = add(shift, subtract(bent, scale(m, dot(m, bent) / (dot(m, m) + STANDING**2))))
+    back, shrink = inverse(quaternion_at(run.target, 3)), 1 / max(1 + run.plan.offset[run.axes], 0.1)
+    store(sample, 0, scale(rotate(back, shift), shrink))
+    store(sample, 3, scale(rotate(back, vector_at(lead.offset, 3)), shrink))
+    displaced = length(lead.offset, 0, 6) > 0
+    if gripping:
+        state = Lead.GRIPPING.value
+    elif lead.void:
+        state = Lead.VOID.value if displaced else state
+    elif led:
+        state = Lead.LED.value
+    elif displaced and run.phase <= lead.kept_until:
+        state = Lead.KEPT.value
+    elif lead.engaged or displaced:
+        state = Lead.LINGERING.value
+    sample[STATE] = state
+    sample[CLOCK] += run.rate * t.dt

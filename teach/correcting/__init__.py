@@ -1,0 +1,1 @@
+"""From a correction run to the skill's next version."""

@@ -1,0 +1,167 @@
+"""From how a correction run was led to the corrected model. No I/O."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from scipy.spatial.transform import Rotation
+
+from hilctl.control.compliance.leading import CLOCK, SAMPLE, STATE, Lead, fade_length
+from hilctl.models import Model, editing, tables
+from hilctl.models.metric import LEVER, coordinate_scale
+from hilctl.models.objects import blend
+from hilctl.trajectory import Array
+
+PHASE = SAMPLE
+"""A sample is a setpoint's `correction`, and then its phase."""
+
+LEAST_OFFSET, LEAST_TIME = 0.002, 0.15  # m and s: less is a brush, or the arm's own error
+SPACING = 0.001  # m of path between knots
+SMOOTHING = 0.002  # m of path, as a standard deviation
+STEEPEST = 2.5  # m across for each m along: beyond that, the tool was stopped and put somewhere else
+FOLLOWED = 0.004  # m: a lead that never strays farther from the new path also gives the timing
+CRAWL = 0.005  # m/s that a pause counts as, so that each phase has a place of its own
+EASY_SPEED = 0.05  # m/s up to which a longer way takes no more time
+_SCALE = np.repeat([1.0, LEVER], 3)
+
+
+class Corrected(NamedTuple):
+    model: Model
+    notes: list[str]
+
+
+def corrected(model: Model, performed: Model, samples: Array) -> Corrected | None:
+    """None if the samples change nothing. `performed` is `model` as preflight laid it out in the cell."""
+    leads = _leads(samples)
+    if not any((lead[:, STATE] != Lead.GRIPPING).any() or lead[:, :6].any() for lead in leads):
+        return None
+    phases = editing.fine_phases(model)
+    path = tables.curve(model.table, model.duration)(phases)
+    lengths = tables.arc_length(path * coordinate_scale(model.space, model.size)) + CRAWL * phases
+
+    def way(at: Array) -> Array:
+        cycles = at // model.duration * model.periodic
+        return np.asarray(cycles * lengths[-1] + np.interp(at - cycles * model.duration, phases, lengths))
+
+    for lead in leads:
+        lead[:, :6] = _in_model_frame(model, performed, lead)
+    offsets = _offsets(model, leads, way, lengths)
+    notes = _path_notes(phases, offsets)
+    speeds = [
+        np.linalg.norm(np.gradient(path[:, :3] + by, phases, axis=0), axis=1) for by in (0, offsets[:, :3])
+    ]
+    slowness = np.maximum(np.hypot(speeds[1], EASY_SPEED) / np.hypot(speeds[0], EASY_SPEED), 1.0)
+    for lead in leads:
+        at = lead[:, PHASE] % model.duration if model.periodic else lead[:, PHASE]
+        if _size(lead[:, :6] - tables.resample(at, phases, offsets)).max() < FOLLOWED:
+            notes += _retime(model, lead, slowness)
+    if not notes:
+        return None
+    return Corrected(editing.reshaped(model, editing.eased(model, slowness), offsets), notes)
+
+
+def _leads(samples: Array) -> list[Array]:
+    """Each unbroken lead, up to where the hand was last known to be on the tool."""
+    leads = []
+    for part in np.split(samples, np.flatnonzero(samples[:, STATE] == Lead.NONE)):
+        part = part[part[:, STATE] != Lead.NONE]
+        if (void := np.flatnonzero(part[:, STATE] == Lead.VOID)).size:
+            after = part[void[-1] + 1 :]
+            part = np.vstack([part[: void[0]][part[: void[0], STATE] == Lead.GRIPPING], after])
+        if (known := np.flatnonzero(part[:, STATE] != Lead.LINGERING)).size:
+            leads.append(part[known[0] : known[-1] + 1].copy())
+    return leads
+
+
+def _in_model_frame(model: Model, performed: Model, lead: Array) -> Array:
+    """The samples' offsets, which are along the target's axes, as offsets of the model's own table."""
+    at = lead[:, PHASE] % model.duration if model.periodic else lead[:, PHASE].clip(0, model.duration)
+    target = tables.curve(performed.table, performed.duration)(at)
+    axes = Rotation.from_quat(target[:, 3:])
+    place, turn = target[:, :3] + axes.apply(lead[:, :3]), axes.apply(lead[:, 3:6])
+    if model.objects and performed.objects:
+        shares = tables.resample(at, model.phases, model.objects.shares)
+        A, c, R = blend(shares, model.objects.poses, performed.objects.poses)
+        place, turn = np.linalg.solve(A, (place - c)[..., None])[..., 0], R.inv().apply(turn)
+    shift = place - tables.curve(model.table, model.duration)(at)[:, :3]
+    return np.hstack([shift, turn * model.has_orientation]) * lead[:, :6].any(axis=1, keepdims=True)
+
+
+def _offsets(model: Model, leads: list[Array], way: Callable[[Array], Array], lengths: Array) -> Array:
+    """The offset at each of the `lengths` along the path: as led, and fading on either side."""
+    rows, total = np.vstack(leads), lengths[-1]
+    places, numbers = way(rows[:, PHASE]), np.repeat(np.arange(len(leads)), [len(lead) for lead in leads])
+    # Where the tool came by more than once, the last time counts.
+    bins = places // SPACING
+    last = bins < np.r_[np.minimum.accumulate(bins[::-1])[::-1][1:], np.inf]
+    last &= places > places[-1] - total + SPACING if model.periodic else True
+    places, values, numbers = places[last], rows[last, :6], numbers[last]
+    pinned = np.isin(bins[last], bins[rows[:, STATE] == Lead.GRIPPING])
+    kept = np.ones(len(places), bool)
+    for number in np.unique(numbers):
+        if _size(values[own := numbers == number]).max() < LEAST_OFFSET:
+            values[own], kept[own] = 0.0, pinned[own]
+    if not values.any():
+        return np.zeros((len(lengths), 6))
+
+    for k in range(len(places) - 1, 0, -1):
+        first = int(np.searchsorted(places, places[k] - 0.01))
+        if kept[k] and first < k:
+            changes = _size(values[first:k] - values[k])
+            if (changes > STEEPEST * np.maximum(places[k] - places[first:k], 2 * SPACING)).any():
+                first = int(np.searchsorted(places, places[k] - fade_length(float(changes.max()))))
+                kept[first:k] &= pinned[first:k]
+    places, values = places[kept], values[kept]
+    if model.periodic:
+        order = np.argsort(places % total)
+        places = np.add.outer([-total, 0, total], places[order] % total).ravel()
+        values = np.tile(values[order], (3, 1))
+
+    even = np.linspace(-0.02, total + 0.02, int(total / SPACING * 2) + 81)
+    places, values = np.r_[-1e3, places, 1e3], np.pad(values, ((1, 1), (0, 0)))
+    fades, after = np.array([fade_length(float(size)) for size in _size(values)]), places.searchsorted(even)
+    gaps, bump = places[after] - places[after - 1], np.zeros((len(even), 6))
+    for knot in (after - 1, after):
+        # Between two knots that are near, the two fades add up to a smooth step from one to the other.
+        reach = np.where(gaps < fades[after] + fades[after - 1], gaps, fades[knot])
+        x = (abs(even - places[knot]) / reach).clip(0, 1)
+        bump += (1 - tables.minimum_jerk(x))[:, None] * values[knot]
+    bump = gaussian_filter1d(bump, SMOOTHING / (even[1] - even[0]), axis=0, mode="nearest")
+    return editing.eased(model, tables.resample(lengths, even, bump), editing.FINE)
+
+
+def _retime(model: Model, lead: Array, slowness: Array) -> list[str]:
+    """Write how long the lead took over each phase into `slowness`, unless that is as before."""
+    if (led := np.flatnonzero(lead[:, STATE] == Lead.LED)).size < 2:
+        return []
+    step, lead = model.duration / (len(slowness) - 1), lead[led[0] : led[-1] + 1]
+    reached = np.minimum.accumulate(lead[::-1, PHASE])[::-1]
+    spent = np.diff(lead[:, CLOCK]) * (lead[1:, PHASE] < reached[1:] + 0.1)  # not what was done again
+    clock = np.r_[0, spent.cumsum()]
+    extra = clock - (reached - reached[0])
+    if np.ptp(extra) < LEAST_TIME:
+        return []
+    rows = np.arange(int(reached[0] / step), int(reached[-1] / step) + 2)
+    edges = np.r_[rows - 0.5, rows[-1] + 0.5] * step
+    taken = 1 + np.diff(np.interp(edges, reached, extra)) / step
+    rows = rows % (len(slowness) - 1) if model.periodic else rows.clip(0, len(slowness) - 1)
+    slowness[rows] = taken.clip(0.25)
+    change = f"{abs(extra[-1]):.1f} s {'longer' if extra[-1] > 0 else 'less'}"
+    return [f"the part from {rows[0] * step:.1f} to {rows[-1] * step:.1f} s takes {change}"]
+
+
+def _path_notes(phases: Array, offsets: Array) -> list[str]:
+    notes, changed = [], _size(offsets) > LEAST_OFFSET / 4
+    for rows in np.split(np.arange(len(phases)), np.flatnonzero(np.diff(changed)) + 1):
+        if changed[rows[0]]:
+            shift, turn = (np.linalg.norm(part, axis=1).max() for part in np.hsplit(offsets[rows], 2))
+            by = f"{1000 * shift:.0f} mm" + (f" and {np.degrees(turn):.0f}°" if turn > 0.01 else "")
+            notes.append(
+                f"the path from {phases[rows[0]]:.1f} to {phases[rows[-1]]:.1f} s moved by up to {by}"
+            )
+    return notes
+
+
+def _size(offsets: Array) -> Array:
+    return np.asarray(np.linalg.norm(offsets * _SCALE, axis=1))
