@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
@@ -18,7 +19,7 @@ PHASE = SAMPLE
 
 LEAST_OFFSET, LEAST_TIME = 0.002, 0.15  # m and s: less is a brush, or the arm's own error
 SPACING = 0.001  # m of path between knots
-SMOOTHING = 0.002  # m of path, as a standard deviation
+SMOOTHING = 0.004  # m of path, as a standard deviation
 STEEPEST = 2.5  # m across for each m along: beyond that, the tool was stopped and put somewhere else
 FOLLOWED = 0.004  # m: a lead that never strays farther from the new path also gives the timing
 CRAWL = 0.005  # m/s that a pause counts as, so that each phase has a place of its own
@@ -112,23 +113,32 @@ def _offsets(model: Model, leads: list[Array], way: Callable[[Array], Array], le
             if (changes > STEEPEST * np.maximum(places[k] - places[first:k], 2 * SPACING)).any():
                 first = int(np.searchsorted(places, places[k] - fade_length(float(changes.max()))))
                 kept[first:k] &= pinned[first:k]
-    places, values = places[kept], values[kept]
+    places, values, pinned = places[kept], values[kept], pinned[kept]
     if model.periodic:
         order = np.argsort(places % total)
         places = np.add.outer([-total, 0, total], places[order] % total).ravel()
-        values = np.tile(values[order], (3, 1))
+        values, pinned = np.tile(values[order], (3, 1)), np.tile(pinned[order], 3)
 
     even = np.linspace(-0.02, total + 0.02, int(total / SPACING * 2) + 81)
-    places, values = np.r_[-1e3, places, 1e3], np.pad(values, ((1, 1), (0, 0)))
-    fades, after = np.array([fade_length(float(size)) for size in _size(values)]), places.searchsorted(even)
-    gaps, bump = places[after] - places[after - 1], np.zeros((len(even), 6))
+    bump = _through(places, values, even)
+    bump = gaussian_filter1d(bump, SMOOTHING / (even[1] - even[0]), axis=0, mode="nearest")
+    # Smoothing must not move a grip.
+    missed = values[pinned] - tables.resample(places[pinned], even, bump)
+    bump += _through(places[pinned], missed, even)
+    return editing.eased(model, CubicSpline(even, bump)(lengths), editing.FINE)
+
+
+def _through(places: Array, values: Array, at: Array) -> Array:
+    """Offsets that have these `values` at these `places` along the path, and fade away from them."""
+    places, values = np.r_[-1e6, places, 1e6], np.pad(values, ((1, 1), (0, 0)))
+    fades, after = np.array([fade_length(float(size)) for size in _size(values)]), places.searchsorted(at)
+    gaps, offsets = places[after] - places[after - 1], np.zeros((len(at), 6))
     for knot in (after - 1, after):
         # Between two knots that are near, the two fades add up to a smooth step from one to the other.
         reach = np.where(gaps < fades[after] + fades[after - 1], gaps, fades[knot])
-        x = (abs(even - places[knot]) / reach).clip(0, 1)
-        bump += (1 - tables.minimum_jerk(x))[:, None] * values[knot]
-    bump = gaussian_filter1d(bump, SMOOTHING / (even[1] - even[0]), axis=0, mode="nearest")
-    return editing.eased(model, tables.resample(lengths, even, bump), editing.FINE)
+        x = (abs(at - places[knot]) / reach).clip(0, 1)
+        offsets += (1 - tables.minimum_jerk(x))[:, None] * values[knot]
+    return offsets
 
 
 def _retime(model: Model, lead: Array, slowness: Array) -> list[str]:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 from cells import HILCTL, running_cell, until
-from skills import distance, teach
+from skills import circles, distance, teach
 
 import hilctl
 from hilctl.messages.teach import GetTake
@@ -102,6 +102,24 @@ def test_keys_work_the_gripper_and_finish_or_discard(up, cell):
         command.type("d")
         assert "discarded" in command.communicate(timeout=30)[0]
     assert [entry.ref for entry in cell.list() if entry.name == "keyed"] == ["keyed@1"]
+
+
+def test_a_rhythm_is_corrected_and_edited(up, cell):
+    cell.import_demo(circles(cell.pose(), 3, 3.0, 0.04), "stir")
+    cell.learn("stir", model="rhythmic")
+    with started(up, "correct", "stir", terminal=True) as command:
+        while (status := cell.status()).stage != "motion" or status.phase < 0.5:
+            assert command.poll() is None
+            cell.sleep(0.02)
+        cell.hand.push([0, 0, 0.03])
+        while cell.status().model == "stir@1":
+            assert command.poll() is None and cell.status().phase < 12
+            cell.sleep(0.02)
+        command.type("\n")
+        said = command.communicate(timeout=60)[0]
+    assert command.returncode == 0 and "saved stir@2" in said and "moved by up to" in said
+    with started(up, "edit", "stir", "--speed", 2) as command:
+        assert "saved stir@3" in command.communicate(timeout=60)[0]
 
 
 def test_a_take_loses_nothing_while_teach_learns_and_ctrl_c_keeps_it(up, cell, data):

@@ -109,3 +109,9 @@ def test_success_needs_the_order_the_pause_and_the_goal(published):
     for run in hurried, backward, short, demo.replace(t=3.5 * demo.t):
         assert not scores.succeeds(run, demo)
     assert scores.frechet(short, demo) == pytest.approx(0.007, abs=1e-3)
+
+
+def test_correcting(example):
+    names = example("correcting")
+    assert np.linalg.norm(names["path"] - names["led_to"], axis=1).min() < 0.002
+    assert names["led_to"][2] > 0.245

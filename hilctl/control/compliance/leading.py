@@ -38,10 +38,13 @@ from hilctl.trajectory import Array
 
 TAKE_HOLD = 7.0  # N that begin a lead: more than the errors that the bias estimate leaves in free motion
 LIGHT = 2.5  # N down to which the tool then goes with the hand,
-LIGHT_SLOPE = 6.0  # and more for each radian since, as the bias may have changed unseen
+LIGHT_SLOPE = 4.0  # and more for each radian since, as the bias may have changed unseen
 FIRM = 8.0  # N by which the ordinary law, which stops the task, sets in later during a lead
 LINGER = 0.5  # s without a force that end a lead; and for which a steady one must stay to prove no hand's
 PACE_TIME, PACE_RECOVERY = 0.12, 0.5  # s
+GLIDE, GLIDE_TIME = 2.0, 0.25  # a lasting force moves the tool so many times faster again, after so many s
+COASTING = 0.04  # s in which that ends once the force has gone
+PROBING = 0.15  # of the usual rate, at which an offset fades while the hand may still be there
 STANDING = 0.005  # m/s: a path that is this slow has no direction to be led along
 ARRIVING = 0.003  # m from a grip or the end, from where a hand moves the place and not the phase
 KEPT = 0.04  # m from there, within which an offset does not fade
@@ -70,6 +73,7 @@ LEADING = layout(
     engaged=bool,
     steered=bool,  # by a tracked grip, with
     twist=6,  # this velocity; or else the hand's
+    glide=6,
     tolerance=float,  # N that the skill itself explains
     light=float,
     unfelt=float,  # seconds
@@ -82,6 +86,7 @@ LEADING = layout(
     offset=6,  # m and a rotation vector, along the base's axes
     left_at=6,  # the offset as the hand left it,
     faded=float,  # m of path ago
+    spare=float,  # m by which that may be put off, and still be over before the next grip
     kept_until=float,  # a phase
     rested_at=6,
     rested=float,  # seconds for which the hand has not moved the offset
@@ -116,6 +121,7 @@ def begin_step(box: Boxed, lead_box: Boxed, tracking_box: Boxed, run_box: Boxed,
         _go_with(lead, t, run, min(place, run.ceiling), remaining > ARRIVING)
         copy(lead.offset, lead.left_at, len(lead.offset))
         lead.faded, lead.kept_until = 0.0, place if remaining < KEPT else -math.inf
+        lead.spare = remaining - fade_length(math.sqrt(inner(run, lead.offset, lead.offset)))
         tracking.rejoining.active, tracking.rejoining.last_on_path = False, run.phase
     else:
         _let_go(lead, run, run.phase <= lead.kept_until or tracking.gripping, t.dt)
@@ -181,6 +187,7 @@ def _feel(lead: Record, t: Record, gripping: bool) -> bool:
     force -= lead.tolerance
     if not lead.engaged:
         lead.light, lead.steady = LIGHT, 0.0
+        store(lead.glide, 0, (0.0,) * 6)
         lead.steadiness.force.proof = lead.steadiness.weight.proof = 0.0
         if force < LIGHT:
             lead.armed = True
@@ -208,8 +215,11 @@ def _feel(lead: Record, t: Record, gripping: bool) -> bool:
         heading = scale(pushing, 1 / (norm(pushing) + 1e-9))
         if estimate.compliant and start == FORCE:  # a wrong reading does not bend the springs
             speed = clip(p.give_rate * dot(vector_at(estimate.deflection, 0), heading), 0.0, speed)
-        store(lead.twist, start, scale(heading, per_metre * speed))
-    return bool(lead.engaged and lead.unfelt == 0)
+        velocity, glide = scale(heading, per_metre * speed), vector_at(lead.glide, start)
+        glide = add(glide, scale(subtract(scale(velocity, GLIDE), glide), dt / GLIDE_TIME))
+        store(lead.glide, start, glide)
+        store(lead.twist, start, add(velocity, scale(glide, clip(1 - lead.unfelt / COASTING, 0.0, 1.0))))
+    return bool(lead.engaged and lead.unfelt < COASTING)
 
 
 @kernel
@@ -218,7 +228,9 @@ def _go_with(lead: Record, t: Record, run: Record, highest: float, along: bool) 
     m, dt = run.tangent, t.dt
     square = inner(run, m, m) + 1e-12
     directed = clip(math.sqrt(square) / STANDING - 0.6, 0.0, 1.0) * along
-    urge = inner(run, m, lead.twist) / square
+    urge, gliding = inner(run, m, lead.twist) / square, inner(run, m, lead.glide) / square
+    for k in range(6):  # along the path, the pace does that
+        lead.glide[k] -= directed * gliding * m[k]
     if not lead.steered:
         change = directed * urge / (PACE_TIME * max(run.rate, 0.1)) + (1 - lead.pace) / PACE_RECOVERY
         lead.pace = clip(lead.pace + change * dt, 0.0, 2.0)
@@ -245,7 +257,9 @@ def _let_go(lead: Record, run: Record, kept: bool, dt: float) -> None:
     run.phase += surplus * dt
     if not kept:
         going = math.sqrt(inner(run, run.tangent, run.tangent)) * lead.pace * run.rate * run.presence
-        lead.faded += (RETURN_SPEED if lead.void else going) * dt
+        share = PROBING if lead.engaged and lead.spare > 0 else 1.0
+        lead.spare -= going * dt
+        lead.faded += (RETURN_SPEED if lead.void else share * going) * dt
     x = min(lead.faded / fade_length(math.sqrt(inner(run, lead.left_at, lead.left_at))), 1.0)
     left = 1 - x**3 * (10 - 15 * x + 6 * x * x)
     for k in range(6):

@@ -5,7 +5,7 @@ from typing import Any
 
 from hilctl.messages import control, correcting, streaming
 
-from . import path, stream, teleop
+from . import correction, path, stream, teleop
 from .correction import Correcting
 from .guide import Guide
 from .path import PathFollowing
@@ -25,5 +25,5 @@ SOURCES: dict[type, Callable[[Context, Any], Source]] = {
 
 def warm_up(context: Context) -> None:
     """Compile each source's step now, so that none compiles in a tick."""
-    for module in (path, stream, teleop):
+    for module in (correction, path, stream, teleop):
         module.warm_up(context)

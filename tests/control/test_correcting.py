@@ -1,0 +1,212 @@
+"""Correction runs on the simulated arm, and edits of a part."""
+
+import math
+
+import numpy as np
+import pytest
+import serving
+from correcting import FORCE, NEAR, SIZE, UNCHANGED, correction, lead, points, push, teach, until
+from picking import CENTRE, GRASP, PICK, PLACE, picking_cell
+from scipy.spatial import KDTree
+from skills import circles, distance, reach
+from spatialmath import SE3
+
+import hilctl
+from hilctl.drivers.sim import simulate
+from hilctl.drivers.trackers.puppet import Puppet
+from hilctl.errors import InputError, PreflightError, RefusedError
+
+UP = np.array([0, 0, SIZE])
+
+
+def versions(cell):
+    return [entry.ref for entry in cell.list() if entry.kind == "model"]
+
+
+def off(model, point):
+    return KDTree(points(model)).query(point)[0].max()
+
+
+@pytest.fixture
+def cell():
+    with simulate("ur") as cell:
+        teach(cell)
+        yield cell
+
+
+@pytest.mark.parametrize("arm, how, speed", [("franka", push, 1.0), ("ur", lead, 1.0)])
+def test_a_correction_replays_where_the_hand_led_and_nowhere_else(arm, how, speed):
+    with simulate(arm) as cell:
+        teach(cell)
+        before = cell.model("arch").to_bytes()
+        miss, change, force, _ = correction(cell, how, UP, speed)
+        assert miss < NEAR and change < UNCHANGED and force < FORCE
+        assert versions(cell) == ["arch@1", "arch@2"] and cell.model("arch@1").to_bytes() == before
+        assert cell.list()[-1].note.startswith("corrected from version 1: the path from")
+
+
+@pytest.mark.parametrize("arm", ["franka", "ur"])
+def test_with_no_touch_nothing_changes_on_a_poor_arm_with_a_bias(arm):
+    with picking_cell(arm, realism="poor") as cell:
+        cell.scene.bias((0, 6, -6))
+        run = cell.correct("move")
+        assert run.wait() == "finished" and run.ref == "move@1" and versions(cell) == ["move@1"]
+        assert np.nanmax(abs(run.log()["correction"][:, :3])) < 0.001
+
+
+def test_a_steady_force_is_not_learned(cell):
+    run = cell.correct("arch")
+    until(cell, 1.0)
+    cell.scene.bias((0, 0, 9))
+    assert run.wait() == "finished" and run.ref == "arch@1"
+
+
+def test_neither_an_ordinary_run_nor_a_stopped_correction_learns(cell):
+    run = cell.run("arch", speed=2)
+    push(cell, None, UP, 1.0)
+    assert run.wait() == "finished"
+    run = cell.correct("arch")
+    push(cell, None, UP, 1.0)
+    cell.stop()
+    assert run.wait() == "stopped" and run.ref == "arch@1"
+    assert cell.resume().wait() == "finished" and versions(cell) == ["arch@1"]
+
+
+def test_holding_back_and_urging_on_change_the_timing_alone(cell):
+    old, run = cell.model("arch"), cell.correct("arch")
+    until(cell, 1.0)
+    cell.hand.hold(1.0)
+    run.wait()
+    assert cell.model(run.ref).duration == pytest.approx(old.duration + 1.0, abs=0.2)
+    assert off(old, points(cell.model(run.ref))) < UNCHANGED
+    run = cell.correct("arch@1")
+    lead(cell, old, (0, 0, 0), 1.0, 1.5, speed=1.6)
+    run.wait()
+    assert cell.model(run.ref).duration == pytest.approx(old.duration - 0.9, abs=0.25)
+
+
+def test_a_correction_that_preflight_refuses_is_not_saved(cell, monkeypatch):
+    def refuse(*_):
+        raise PreflightError("it is out of reach")
+
+    run = cell.correct("arch", speed=1.5)
+    monkeypatch.setattr("hilctl.planning.planner.Planner.from_rest", refuse)
+    push(cell, None, UP, 0.5)
+    with pytest.raises(PreflightError, match="was not saved: it is out of reach"):
+        run.wait()
+    assert versions(cell) == ["arch@1"]
+
+
+def test_the_grip_key_moves_a_grasp():
+    with picking_cell("ur") as cell:
+        run = cell.correct("move", speed=0.5)
+        until(cell, 0.05)
+        while cell.status().position[2] > PICK[2] + 0.016:
+            cell.sleep(0.002)
+        run.grip()
+        cell.sleep(0.1)
+        height = cell.status().position[2]
+        with pytest.raises(RefusedError, match="still moving"):
+            run.grip()
+        until(cell, GRASP + 0.7)
+        with pytest.raises(RefusedError, match="farther on"):
+            run.grip()
+        cell.adjust(speed=1)
+        run.wait()
+        path = cell.model(run.ref).path
+        closing = path.position[np.argmax(path.gripper < path.gripper[0] - 0.01)]
+        assert distance(closing, [*PICK[:2], height]) < NEAR and height > PICK[2] + 0.01
+
+
+def test_a_release_is_moved_by_hand_and_stays_in_the_trays_frame():
+    with simulate("ur") as cell:
+        shown = serving.teach(cell, serving.USUAL, 0.7)
+        cell.learn("serve")
+        release = next(tie for tie in cell.model("serve").ties if tie.event == "release")
+        scene = serving.USUAL | {"tray": serving.USUAL["tray"] * SE3.Rz(0.7)}
+        serving.lay(cell, scene)
+        run = cell.correct("serve")
+        until(cell, release.start)
+        while cell.status().position[2] > 0.08:
+            cell.sleep(0.004)
+        cell.hand.push(scene["tray"].R @ (-SIZE, 0, 0))
+        assert run.wait() == "finished" and run.ref == "serve@2"
+        corrected = serving.on_tray(cell)
+        assert math.dist(corrected, shown) > 0.025
+        outcome, place, _ = serving.serve(cell, serving.shuffled(np.random.default_rng(4)))
+        assert outcome == "finished" and math.dist(place, corrected) < NEAR
+
+
+def test_a_rhythm_takes_it_in_its_next_cycle_without_stopping():
+    with simulate("ur") as cell:
+        cell.import_demo(circles(cell.pose(), 3, 5.0, 0.05), "stir")
+        cell.learn("stir", model="rhythmic")
+        run = cell.correct("stir", cycles=3)
+        place = push(cell, None, UP, 2.0)
+        assert run.wait() == "finished" and run.ref == cell.status().model == "stir@2"
+        log = run.log()
+        period = cell.model("stir@2").duration
+        assert log["phase"][-1] == pytest.approx(3 * period, abs=0.01)
+        second = log[log["phase"] > period]
+        assert KDTree(second.position[second["phase"] < 2 * period]).query(place)[0] < NEAR
+        going = log[(log["phase"] > 2.8) & (log["phase"] < 2.8 * period)]
+        assert np.linalg.norm(going.position[25:] - going.position[:-25], axis=1).min() > 0.001
+
+
+def test_a_tracked_grip_leads_it_too():
+    with simulate("sim-mocap") as cell:
+        teach(cell, 3.0)
+        wand, run = Puppet(cell.link, "mocap", "wand"), cell.correct("arch")
+        wand.release()
+        until(cell, 1.0)
+        wand.press()
+        wand.move(by=(SIZE, 0, 0), seconds=0.6)
+        cell.sleep(0.2)
+        status = cell.status()
+        wand.release()
+        assert status.clutch and status.correcting and run.wait() == "finished"
+        assert status.position[0] == pytest.approx(0.45 + SIZE, abs=NEAR)
+        assert off(cell.model(run.ref), [status.position]) < NEAR
+
+
+def test_what_cannot_be_corrected_is_refused(cell):
+    cell.learn("arch", impedance=(300, 300, 2000))
+    with pytest.raises(InputError, match="setting impedance"):
+        cell.correct("arch")
+    for wrong, words in (
+        ({}, "either"),
+        ({"speed": 0}, "speed"),
+        ({"speed": 2, "start": 3, "end": 1}, "after"),
+    ):
+        with pytest.raises(InputError, match=words):
+            cell.edit("arch", **wrong)
+    cell.import_demo(reach([0.7, 0, 0.5, 1, 0, 0, 0]), "elsewhere")
+    with pytest.raises(InputError, match=r"elsewhere@1: the new part begins 0\.3\d m from the path"):
+        cell.edit("arch", splice="elsewhere")
+
+
+def test_a_part_gets_another_speed(cell):
+    old, new = cell.model("arch"), cell.model(cell.edit("arch", speed=0.5, start=2, end=3).ref)
+    assert new.duration == pytest.approx(7.0, abs=0.02) and off(old, points(new)) < 1e-4
+    assert distance(new.rollout(0.01).position[600], old.rollout(0.01).position[500]) < 0.001
+
+
+def test_a_part_is_spliced_in_among_moved_objects():
+    with picking_cell("ur", box=False) as cell:
+        demo, things = cell.demo("move"), {"cup": PICK + CENTRE, "tray": PLACE + CENTRE}
+        old = cell.model(cell.learn("move", trim=False, frames=[{k: [*v] for k, v in things.items()}]).ref)
+        moved = {"cup": SE3(things["cup"]), "tray": SE3(things["tray"] + (0.05, 0.05, 0)) * SE3.Rz(0.6)}
+        way = old.with_frames(moved).path.between(3.0, 3.9)
+        arch = np.outer(np.sin(np.linspace(0, np.pi, len(way))) ** 2, [0, 0, 0.05])
+        bodies = {
+            hilctl.trajectory.body_channel("body", name): np.tile(
+                [*T.t, *T.UnitQuaternion().vec_xyzs], (len(way), 1)
+            )
+            for name, T in moved.items()
+        }
+        cell.import_demo(way.replace(position=way.position + arch, **bodies), "over")
+        new = cell.model(cell.edit("move", splice="over").ref)
+        assert off(new.with_frames(moved), (way.position + arch)[len(way) // 2][None]) < NEAR
+        assert [tie.frame for tie in new.ties] == [tie.frame for tie in old.ties]
+        assert off(new, demo.position[(demo.t < 2.5) | (demo.t > 4.4)]) < UNCHANGED
+        assert cell.preview("move", frame=moved).objection is None
