@@ -28,9 +28,10 @@ REMEMBERED = 64
 class _Correction:
     """
     Attributes:
-        samples: The recorder's thread adds to them, and sets the three fields below.
+        samples: The recorder's thread adds to them, and sets `state`, `stamp`, `over` and `settled`.
         settled: How many of them belong to leads that are over.
-        learned: How many of them a rhythm has been offered.
+        learned: How many of them have been learned from.
+        spent: How many of those came to nothing.
     """
 
     run: int
@@ -44,6 +45,7 @@ class _Correction:
     over: bool = False
     settled: int = 0
     learned: int = 0
+    spent: int = 0
 
 
 class Corrector:
@@ -116,21 +118,23 @@ class Corrector:
             if not active.over:
                 active.revision.problem = "teach did not see the end of the run"
             elif len(active.samples) > active.learned:
+                active.learned = len(active.samples)
                 self._store(active)
         self._active = None
 
     def _store(self, active: _Correction) -> Model | None:
         """The next version, if there is a change and preflight accepts it."""
-        samples, revision = np.frombuffer(b"".join(active.samples)).reshape(-1, SAMPLE + 1), active.revision
+        rows, revision = active.samples[active.spent : active.learned], active.revision
+        samples = np.frombuffer(b"".join(rows)).reshape(-1, SAMPLE + 1)
         try:
             if (change := corrected(active.model, active.performance.model, samples)) is None:
+                active.spent = active.learned
                 return None
             notes = change.notes + active.performance.check(change.model)
             revision.ref = self._library.add_revision(active.name, change.model, "corrected", change.notes)
         except HilctlError as error:
             revision.problem = str(error)
-            active.samples.clear()  # or it would spoil each later correction of a rhythm
-            active.learned = active.settled = 0
+            active.spent = active.learned  # or it would spoil each later correction of a rhythm
             return None
         revision.notes, revision.problem = revision.notes + notes, None
         return change.model

@@ -111,7 +111,10 @@ def test_the_grip_key_moves_a_grasp():
         until(cell, GRASP + 0.7)
         with pytest.raises(RefusedError, match="farther on"):
             run.grip()
-        cell.adjust(speed=1)
+        until(cell, 4.1)
+        while cell.status().position[2] > PLACE[2] + 0.017:
+            cell.sleep(0.002)
+        run.grip()
         run.wait()
         path = cell.model(run.ref).path
         closing = path.position[np.argmax(path.gripper < path.gripper[0] - 0.01)]

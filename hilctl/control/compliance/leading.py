@@ -40,6 +40,7 @@ TAKE_HOLD = 7.0  # N that begin a lead: more than the errors that the bias estim
 LIGHT = 2.5  # N down to which the tool then goes with the hand,
 LIGHT_SLOPE = 4.0  # and more for each radian since, as the bias may have changed unseen
 FIRM = 8.0  # N by which the ordinary law, which stops the task, sets in later during a lead
+BLOW = 0.1  # s at the start of a lead in which it does not, so that a collision is met as in any run
 LINGER = 0.5  # s without a force that end a lead; and for which a steady one must stay to prove no hand's
 PACE_TIME, PACE_RECOVERY = 0.12, 0.5  # s
 GLIDE, GLIDE_TIME = 2.0, 0.25  # a lasting force moves the tool so many times faster again, after so many s
@@ -76,7 +77,8 @@ LEADING = layout(
     glide=6,
     tolerance=float,  # N that the skill itself explains
     light=float,
-    unfelt=float,  # seconds
+    age=float,  # seconds
+    unfelt=float,
     steady=float,
     void=bool,
     bias=SIGNAL,  # from before the hand came
@@ -131,7 +133,7 @@ def begin_step(box: Boxed, lead_box: Boxed, tracking_box: Boxed, run_box: Boxed,
         lead.rested = 0.0
     # As for a body that is out of view, the path and the fingers then wait.
     tracking.lost |= lead.engaged and run.phase > place - 0.02 and (lead.steered or lead.rested < STILL_TIME)
-    t.task.yield_force = lead.tolerance + FIRM * lead.engaged
+    t.task.yield_force = lead.tolerance + FIRM * (lead.engaged and lead.age > BLOW)
     _note(lead, t, run, led, tracking.gripping)
 
 
@@ -185,6 +187,7 @@ def _feel(lead: Record, t: Record, gripping: bool) -> bool:
     estimate, p, dt = t.estimate, t.parameters, t.dt
     force = max(length(estimate.external, FORCE, MOMENT), length(estimate.external, MOMENT, JOINTS))
     force -= lead.tolerance
+    lead.age = lead.age + dt if lead.engaged else 0.0
     if not lead.engaged:
         lead.light, lead.steady = LIGHT, 0.0
         store(lead.glide, 0, (0.0,) * 6)
