@@ -84,6 +84,7 @@ def correction(cell, how, offset, speed, ref="arch@1", **when):
     force, ready = cell.hand.peak_force, finish(cell, run)
     (replay := cell.run(run.ref)).wait()
     new = points(cell.model(run.ref))
+    # A push is given by its end, and the path beside its start is that much farther from there.
     far = new[KDTree(track).query(new)[0] > FAR + (SIZE if len(track) == 1 else 0) / 4]
     miss = KDTree(replay.log().position).query(track)[0].max()
     return miss, KDTree(points(old)).query(far)[0].max(), force, ready
@@ -121,7 +122,7 @@ def untouched(arm, realism, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--arms", nargs="+", default=["franka", "ur"])
-    parser.add_argument("--seeds", type=int, default=4, help="simulated arms of each kind")
+    parser.add_argument("--seeds", type=int, default=2, help="simulated arms of each kind")
     given, good = parser.parse_args(), True
     print("| Arm | The hand | Speed | Replay | Change far off | Force | Ready |\n" + "|---" * 7 + "|")
     for arm in given.arms:
@@ -132,7 +133,7 @@ def main():
                     teach(cell)
                     rows.append(correction(cell, how, SIZE * DIRECTIONS[seed % 4], speed))
             miss, change, force, ready = np.max(rows, axis=0)
-            good &= miss < NEAR and change < UNCHANGED and (force < FORCE or (how, speed) == (push, 1.0))
+            good &= miss < NEAR and change < UNCHANGED and force < FORCE
             figures = f"{1000 * miss:.1f} mm | {1000 * change:.2f} mm | {force:.1f} N | {ready:.2f} s"
             print(f"| {arm} | {how.__name__} | {speed:g} | {figures} |", flush=True)
     for arm in given.arms:

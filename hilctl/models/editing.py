@@ -14,7 +14,7 @@ from scipy.spatial.transform import Rotation
 from hilctl.errors import InputError
 from hilctl.geometry.poses import PoseLike
 from hilctl.models import checks, tables
-from hilctl.models.grips import begins_holding, grasps_and_releases, grip_events
+from hilctl.models.grips import PAUSE, grasps_and_releases
 from hilctl.models.metric import coordinate_scale
 from hilctl.models.model import Model
 from hilctl.models.objects import blend, turned
@@ -25,6 +25,7 @@ from hilctl.trajectory import Array
 FINE = 0.005  # s between the phases at which a change is given
 EASING = 0.06  # s: the standard deviation over which a change of pace is smoothed
 NEAR = 0.05  # m from the path, within which a new part must begin and end
+SAME_WIDTH = 0.01  # m between the fingers
 LONGEST = 4 * 3600.0  # s
 
 
@@ -84,14 +85,18 @@ def spliced(
     By default they are where the path is nearest to the part's ends. `frames` are the `T_base_object` that
     the part was shown among.
     """
-    here, phases = model.with_frames(frames), model.phases
+    phases, held = model.phases, model.objects.held if model.objects else {}
+    # What the fingers hold from the part's start counts as picked up where it was shown.
+    earliest = np.min(phases[_gripping_alike(model, part, 0)], initial=model.duration) + PAUSE
+    frames = {name: pose for name, pose in frames.items() if held.get(name, math.inf) > earliest}
+    here = model.with_frames(frames)
     _part(model, start, end)
     first = _nearest(here, part, 0, np.ones(len(phases), bool), start)
     last = _nearest(here, part, -1, phases > phases[first], end)
     start, end = float(phases[first]), float(phases[last])
     if model.objects:
         for name, shares in zip(model.objects.names, model.objects.shares.T, strict=True):
-            if model.objects.held.get(name, math.inf) < start and shares[first : last + 1].max() > 0.01:
+            if name in frames and held.get(name, math.inf) < start and shares[first : last + 1].max() > 0.01:
                 raise InputError(f"that part still goes with {name}, so record it from before the grasp")
     if model.periodic and (first < 2 or last > len(phases) - 3):
         raise InputError("a part of a rhythm must begin and end within its cycle; record a shorter one")
@@ -141,9 +146,7 @@ def _nearest(model: Model, part: Model, row: int, allowed: Array, given: float |
     size = model.size if model.joint_space else 3
     scale = coordinate_scale(model.space, model.size)[:size]
     distances = np.linalg.norm((model.table[:, :size] - part.table[row, :size]) * scale, axis=1)
-    if "gripper" in model.carried and "gripper" in part.carried:
-        allowed = allowed & (_holding(model) == _holding(part)[row])
-    distances[~allowed] = math.inf
+    distances[~(allowed & _gripping_alike(model, part, row))] = math.inf
     if not (least := distances.min()) <= NEAR:
         which = "begins" if row == 0 else "ends"
         how = (
@@ -156,12 +159,11 @@ def _nearest(model: Model, part: Model, row: int, allowed: Array, given: float |
     return int(distances.argmin())
 
 
-def _holding(model: Model) -> Array:
-    events = grip_events(model.phases, model.carried)
-    holding = np.full(len(model.table), bool(begins_holding(model.carried, events)))
-    for event in events:
-        holding[model.phases >= event.start] = event.grasp
-    return holding
+def _gripping_alike(model: Model, part: Model, row: int) -> Array:
+    """Which of the model's rows have the fingers as that row of the part has."""
+    if "gripper" not in model.carried or "gripper" not in part.carried:
+        return np.ones(len(model.table), bool)
+    return np.asarray(abs(model.carried["gripper"] - part.carried["gripper"][row]) < SAME_WIDTH)
 
 
 def _cut(model: Model, first: int, last: int) -> list[Model]:
