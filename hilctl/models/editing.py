@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from msgspec import structs
+from numpy.typing import NDArray
 from scipy.integrate import cumulative_trapezoid
 from scipy.interpolate import CubicHermiteSpline, CubicSpline
 from scipy.ndimage import gaussian_filter1d
@@ -35,9 +36,11 @@ def fine_phases(model: Model) -> Array:
 
 def eased(model: Model, values: Array, seconds: float = EASING) -> Array:
     """`values` at the fine phases, smoothed along them."""
-    rows, mode = seconds * (len(values) - 1) / model.duration, "wrap" if model.periodic else "nearest"
-    smooth = gaussian_filter1d(values[:-1] if model.periodic else values, rows, axis=0, mode=mode)
-    return np.concatenate([smooth, smooth[:1]]) if model.periodic else np.asarray(smooth)
+    rows = seconds * (len(values) - 1) / model.duration
+    if not model.periodic:
+        return gaussian_filter1d(values, rows, axis=0, mode="nearest")
+    smooth = gaussian_filter1d(values[:-1], rows, axis=0, mode="wrap")
+    return np.concatenate([smooth, smooth[:1]])
 
 
 def reshaped(model: Model, slowness: Array, offsets: Array | None = None) -> Model:
@@ -139,7 +142,7 @@ def _part(model: Model, start: float | None, end: float | None) -> tuple[float, 
     return start, model.duration if end is None else min(end, model.duration)
 
 
-def _nearest(model: Model, part: Model, row: int, allowed: Array, given: float | None) -> int:
+def _nearest(model: Model, part: Model, row: int, allowed: NDArray[np.bool_], given: float | None) -> int:
     """The model's row for that end of the part: the nearest at which the fingers are as in the part."""
     if given is not None:
         return int(abs(model.phases - given).argmin())
@@ -159,7 +162,7 @@ def _nearest(model: Model, part: Model, row: int, allowed: Array, given: float |
     return int(distances.argmin())
 
 
-def _gripping_alike(model: Model, part: Model, row: int) -> Array:
+def _gripping_alike(model: Model, part: Model, row: int) -> NDArray[np.bool_]:
     """Which of the model's rows have the fingers as that row of the part has."""
     if "gripper" not in model.carried or "gripper" not in part.carried:
         return np.ones(len(model.table), bool)

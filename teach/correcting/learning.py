@@ -84,9 +84,10 @@ def _in_model_frame(model: Model, performed: Model, lead: Array) -> Array:
     if model.objects and performed.objects:
         shares = tables.resample(at, model.phases, model.objects.shares)
         A, c, R = blend(shares, model.objects.poses, performed.objects.poses)
-        place, turn = np.linalg.solve(A, (place - c)[..., None])[..., 0], R.inv().apply(turn)
+        place[:], turn = np.linalg.solve(A, (place - c)[..., None])[..., 0], R.inv().apply(turn)
     shift = place - tables.curve(model.table, model.duration)(at)[:, :3]
-    return np.hstack([shift, turn * model.has_orientation]) * lead[:, :6].any(axis=1, keepdims=True)
+    led = lead[:, :6].any(axis=1, keepdims=True)
+    return np.asarray(np.hstack([shift, turn * model.has_orientation]) * led)
 
 
 def _offsets(model: Model, leads: list[Array], way: Callable[[Array], Array], lengths: Array) -> Array:
