@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from cyclopts import Group, Parameter
 
 from hilctl.client import connect, open_library
-from hilctl.client.skills import SKILL_SUFFIX
+from hilctl.client.skills import SKILL_SUFFIX, omissions
 from hilctl.errors import InputError
 from hilctl.files.options import ReadOptions
 
@@ -109,12 +109,12 @@ def export(
     if file.suffix.lower() == SKILL_SUFFIX:
         with open_library() as library, progress(f"writing {file}"):
             entries = library.export_skill(name, file)
-        say(f"wrote {named(entries)} to {file}")
+        say(f"wrote {named(entries)} to {file}", omissions(entries))
         return
     with open_library() as library, progress(f"writing {file}"):
         entry = library.export(name, file)
     notes = [f"its poses are in the frame of {entry.relative_to}"] if entry.relative_to else []
-    say(f"wrote {entry.ref} to {file}", notes)
+    say(f"wrote {entry.ref} to {file}", notes + omissions([entry]))
 
 
 def plot(

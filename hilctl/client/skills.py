@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
+from msgspec import structs
+
 from hilctl.errors import InputError
 from hilctl.geometry.poses import PoseLike, pose_numbers
 from hilctl.link import Ask, Progress, silent
@@ -108,6 +110,7 @@ class Skills:
     ) -> Entry | Exported:
         """Write a demonstration in the format of the path's suffix, or takes as a dataset in a new folder.
 
+        A file holds only the samples, and the result's `left_out` names what else the take has.
         For a dataset, "pour" is every version but those marked as failures, unless `failures` is set.
         """
         if format == "lerobot":
@@ -120,15 +123,23 @@ class Skills:
         from hilctl.files import write_demo
 
         stored = self.ask(GetDemo(ref))
+        entry = stored.entry
+        has = {
+            "pictures": self.ask(ListVideos(entry.ref)),
+            "task": entry.task,
+            "success": entry.success is not None,
+            "note": entry.note,
+        }
         write_demo(path, stored.samples.trajectory())
-        return stored.entry
+        return structs.replace(entry, left_out=tuple(what for what in has if has[what]))
 
     def export_skill(self, ref: str, path: File) -> Entries:
         """Write a skill with its takes as one file, for `import_skill`. Returns what it holds.
 
         "pour" is every demonstration and model of that name, and "pour@2" that one model. The
         demonstrations that the models were learned from go along, whatever their names. A saved
-        sequence takes along the skills, poses and sequences that it names.
+        sequence takes along the skills, poses and sequences that it names. Pictures stay behind, as each
+        entry's `left_out` says.
         """
         from hilctl.files.atomic import replacing
 
@@ -266,7 +277,8 @@ class Skills:
         """Save skills, saved poses and plain moves as the next version of `name`, which `run` takes."""
         if not all(isinstance(step, str | Move) for step in steps):
             raise InputError(
-                "a saved sequence holds names from the library and plain moves, and no model object"
+                "give each step as an argument of its own: a name from the library or a plain move, "
+                "and no model object"
             )
         return self.ask(SaveSequence(name, [*steps]))
 
@@ -304,6 +316,19 @@ class Skills:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def omissions(exported: Entries) -> list[str]:
+    """What to tell the user of the `left_out` of an export."""
+    from hilctl.files.naming import listed
+
+    notes = []
+    if filmed := [entry.ref for entry in exported if "pictures" in entry.left_out]:
+        notes.append(f"the file lacks the pictures of {listed(filmed)}; a LeRobot dataset holds them")
+    for entry in exported:
+        if labels := [what for what in entry.left_out if what != "pictures"]:
+            notes.append(f"the file lacks the labels of {entry.ref} ({', '.join(labels)}); a .skill has them")
+    return notes
 
 
 Entries = list[Entry]

@@ -88,6 +88,8 @@ class Entry(Struct, frozen=True, gc=False):
     """Whether it achieved that; None if nobody has said."""
     named_by: tuple[str, ...] = ()
     """In the answer to `remove`: the sequences that would have run this version."""
+    left_out: tuple[str, ...] = ()
+    """In the answer to an export: which of its "pictures", "task", "success" and "note" the file lacks."""
 
     def __hash__(self) -> int:
         return hash((self.kind, self.name, self.version))

@@ -7,7 +7,7 @@ from hilctl.messages.teach import Kind
 from .jobs import Notices
 from .monitor import CellMonitor
 from .selection import Selection
-from .transfers import Upload, exported_dataset
+from .transfers import Upload, exported, exported_dataset
 
 
 class LibraryBrowser:
@@ -61,6 +61,13 @@ class LibraryBrowser:
         kind, ref, news = upload.add_to_library(self._cell)
         self.show(kind, ref)
         self._notices.say(*news)
+
+    def export(self, kind: Kind, ref: str) -> tuple[str, bytes]:
+        """A file's name and content."""
+        name, content, notes = exported(self._cell, kind, ref)
+        if notes:
+            self._notices.say(f"Exported {ref}", *notes)
+        return name, content
 
     def dataset(self, name: str, progress: Progress) -> tuple[str, bytes]:
         """A file's name and content."""

@@ -25,7 +25,7 @@ from .pictures import Pictures
 from .review import RunReview
 from .runs import RunEditor
 from .selection import Selection
-from .transfers import Upload, exported
+from .transfers import Upload
 
 TAKE_LEASE = 5.0
 """Seconds that a take outlives a console that has died."""
@@ -256,7 +256,7 @@ class CommandHandler:
             case commands.UndoRemove():
                 spawn(library.undo)
             case commands.Export(kind, ref):
-                self._work("exporting", lambda: tab.downloads.append(exported(self._cell, kind, ref)))
+                self._work("exporting", lambda: tab.downloads.append(library.export(kind, ref)))
             case commands.ExportDataset(name):
                 self._work("exporting", lambda: tab.downloads.append(library.dataset(name, self._progress)))
             case commands.Import(name, size, offset, data):

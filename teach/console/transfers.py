@@ -6,7 +6,7 @@ from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
 
 from hilctl.client import Cell
-from hilctl.client.skills import SKILL_SUFFIX
+from hilctl.client.skills import SKILL_SUFFIX, omissions
 from hilctl.errors import HilctlError, InputError
 from hilctl.link import Progress
 from hilctl.messages.teach import Exported, Kind
@@ -45,12 +45,12 @@ class Upload:
         return "demo", demo.ref, [f"Imported {demo.ref}, {demo.duration:.1f} s long", *demo.notes]
 
 
-def exported(cell: Cell, kind: Kind, ref: str) -> tuple[str, bytes]:
-    """A file's name and content: a take as CSV, or a model with its takes."""
+def exported(cell: Cell, kind: Kind, ref: str) -> tuple[str, bytes, list[str]]:
+    """A take as CSV, or a model with its takes: the file's name, its content, and notes on what it lacks."""
     with TemporaryDirectory() as folder:
         file = Path(folder, ref.replace("@", "-") + (".csv" if kind == "demo" else SKILL_SUFFIX))
-        (cell.export if kind == "demo" else cell.export_skill)(ref, file)
-        return file.name, file.read_bytes()
+        entries = [cell.export(ref, file)] if kind == "demo" else cell.export_skill(ref, file)
+        return file.name, file.read_bytes(), omissions(entries)
 
 
 def exported_dataset(cell: Cell, name: str, progress: Progress) -> tuple[bytes, Exported]:

@@ -74,6 +74,9 @@ def pack(library: Library, ref: str) -> Bundle:
         archive.writestr(_MANIFEST, msgspec.json.encode(_Manifest(VERSION, name, versions)))
         for version in versions:
             archive.write(library.root / version.member, version.member)
+    for i, entry in enumerate(entries):
+        if entry.kind == "demo" and library.cameras(entry.ref):
+            entries[i] = msgspec.structs.replace(entry, left_out=("pictures",))
     return Bundle(entries, Packed([file.tell()], file.getbuffer()))
 
 

@@ -20,8 +20,8 @@ _BODIES = ("body_", "object_")
 class AddedChannels:
     """Each keeps the stamps that it was given, and the shape of its first value."""
 
-    def __init__(self, file: RecordingWriter) -> None:
-        self._file = file
+    def __init__(self, file: RecordingWriter, notes: list[str]) -> None:
+        self._file, self._notes = file, notes
         self._waiting: dict[str, list[tuple[float, float | list[float]]]] = defaultdict(list)
         self._latest: dict[str, tuple[float, tuple[int, ...]]] = {}
 
@@ -35,6 +35,9 @@ class AddedChannels:
             raise InputError(f"this value of {name} has the shape {shape}, and its first had {first_shape}")
         if t < latest:
             raise InputError(f"this value of {name} is stamped {latest - t:.3g} s before the last one")
+        note = f"the channel {name} was given an infinity, which is stored as NaN"
+        if np.isinf(sample.value).any() and note not in self._notes:
+            self._notes.append(note)
         self._latest[name] = t, shape
         self._waiting[name].append((max(t, 0.0), sample.value))
 

@@ -119,7 +119,7 @@ class ActiveTake:
         self._ref, file = self._library.new_recording(plan.name, metadata)
         self._writer = StreamWriter(file, link.now(), self._channels())
         self._bodies = BodyLog(file, objects, notes)
-        self._added = AddedChannels(file)
+        self._added = AddedChannels(file, notes)
         self._videos = VideoLog(file.path.parent, self._cameras, notes)
         if self._guided:
             link.ask(Guide(self._status.interruptions))

@@ -8,6 +8,7 @@ from hilctl.drivers.sim import simulate
 from hilctl.drivers.trackers.puppet import Puppet
 from hilctl.errors import InputError, RefusedError
 from hilctl.messages.control import Steering
+from hilctl.teach.console.transfers import exported
 
 
 @pytest.fixture
@@ -105,3 +106,19 @@ def test_a_bad_value_is_refused_and_the_take_goes_on(cell):
                 take.add(*arguments)
         cell.sleep(0.05)
     assert (cell.demo("warm")["heat"] == 1).all()
+
+
+def test_a_take_is_listed_with_the_length_of_its_motion(cell, tmp_path):
+    with cell.record("warm", countdown=0) as take:
+        cell.sleep(0.1)
+        take.add("forecast", 1, stamp=cell.now() + 0.9)
+    cell.export_skill("warm", tmp_path / "warm.skill")
+    cell.import_skill(tmp_path / "warm.skill", "copy")
+    assert [entry.duration for entry in cell.list()] == pytest.approx([cell.demo("warm").duration] * 2)
+
+
+def test_the_console_tells_what_a_download_lacks(cell):
+    cell.record("pour", task="Pour", seconds=0.1, countdown=0)
+    name, content, notes = exported(cell, "demo", "pour@1")
+    assert (name, content[:4]) == ("pour-1.csv", b"t,x,")
+    assert notes == ["the file lacks the labels of pour@1 (task); a .skill has them"]

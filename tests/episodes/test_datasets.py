@@ -155,3 +155,34 @@ def test_the_command_writes_a_dataset_that_imports_again(library, tmp_path, monk
     with open_library(tmp_path / "other") as other:
         assert len(other.import_demo(tmp_path / "set", "back").refs) == 3
         assert other.demo("back@1").joints[-1] == pytest.approx(library.demo("sway@1").joints[-1], abs=0.001)
+
+
+def test_an_export_tells_what_its_file_lacks(library, tmp_path, monkeypatch, capsys):
+    lacks = [entry.left_out for entry in library.export_skill("sway", tmp_path / "a.skill")]
+    assert lacks == [("pictures",)] * 4
+    assert library.export("sway@2", tmp_path / "a.mcap").left_out == ("pictures", "success")
+    monkeypatch.setenv("HILCTL_HOME", str(library.home))
+    for ref, file, words in [
+        ("sway", "b.skill", ["pictures of 'sway@1'"]),
+        ("sway@1", "b.csv", ["pictures of 'sway@1'", "labels of sway@1 (task, success)"]),
+        ("reach", "c.skill", []),
+        ("reach", "c.csv", []),
+    ]:
+        with pytest.raises(SystemExit):
+            main(["export", ref, str(tmp_path / file)])
+        said = capsys.readouterr().out
+        assert "wrote" in said and said.count("lacks") == len(words) and all(w in said for w in words)
+
+
+def test_frames_without_a_number_are_told_and_spoil_no_statistics(tmp_path):
+    with simulate() as cell:
+        with cell.record("far", task=" ", countdown=0) as take:
+            for value in 2, 1e39, np.inf, -np.inf:
+                take.add("range", value)
+                cell.sleep(0.1)
+        assert take.state.notes == ["the channel range was given an infinity, which is stored as NaN"]
+        notes = cell.export("far", tmp_path / "set", format="lerobot").notes
+    assert notes == ["channels.range is NaN in frames of 'far@1'"]
+    figures = json.loads((tmp_path / "set/meta/stats.json").read_text())["channels.range"]
+    assert figures["mean"] == figures["max"] == [2]
+    assert pq.read_table(tmp_path / "set/meta/tasks.parquet")["task"].to_pylist() == ["far"]

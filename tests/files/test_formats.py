@@ -338,3 +338,10 @@ for path in {paths}:
 """
     output = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert output.split() == ["60", "'.[hdf5]'", "'.[parquet]'"]
+
+
+def test_a_column_that_steps_while_the_tool_moves_names_no_bodies(tmp_path):
+    step = np.minimum(np.arange(40), 15)
+    rows = [f"{i / 30},0.4,{n / 500},0.3,{20 + n}" for i, n in enumerate(step)]
+    (path := tmp_path / "warm.csv").write_text("\n".join(["t,x,y,z,heat", *rows]))
+    assert read_demo(path).position[:, 1] == pytest.approx(step / 500)

@@ -8,6 +8,8 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from hilctl.errors import InputError
 from hilctl.messages.teach import Entry, Exported
 from hilctl.trajectory import Trajectory
@@ -75,11 +77,14 @@ def _write(root: Path, episodes: Iterable[Episode], fps: int) -> Exported:
                     remarks[f"{key} is not as in {refs[0]}, and is left out of"].append(entry.ref)
             for key in widths.keys() - rows.columns.keys():
                 remarks[f"{key} is NaN in"].append(entry.ref)
+            for key, values in rows.columns.items():
+                if np.isnan(values).any():
+                    remarks[f"{key} is NaN in frames of"].append(entry.ref)
             if "commanded_joints" not in demo.extra:
                 remarks["no commands were recorded, so the action is the next state in"].append(entry.ref)
             for camera, offsets in rows.offsets.items():
                 worst[camera] = max(worst[camera], offsets.max())
-            writer.add(rows, entry.task or entry.name, bool(entry.success), entry.ref)
+            writer.add(rows, entry.task.strip() or entry.name, bool(entry.success), entry.ref)
             refs.append(entry.ref)
         if not refs:
             raise InputError(f"no episode is whole enough for a dataset; {'; '.join(gaps[:3])}")

@@ -59,7 +59,7 @@ def sample(demo: Trajectory, videos: Mapping[str, Video], fps: int) -> Rows:
         if name not in _IN_OTHER_COLUMNS:
             first = np.isfinite(values).reshape(len(values), -1).any(axis=1).argmax()
             columns[f"channels.{name}"] = values[np.maximum(now, first)]
-    columns = {key: values.astype(np.float32) for key, values in columns.items()}
+    columns = {key: _float32(values) for key, values in columns.items()}
     columns["intervention"] = columns.pop("channels.intervention", np.zeros(len(t))) > 0
     chosen = {name: _nearest(video.t, t) for name, video in videos.items()}
     return Rows(
@@ -104,3 +104,8 @@ def _between(stamps: Array, values: Array, t: Array, names: list[str]) -> Array:
 
 def _or_else(values: Array, others: Array) -> Array:
     return np.where(np.isnan(values), others, values)
+
+
+def _float32(values: Array) -> NDArray[np.float32]:
+    """What is too large becomes NaN, since an infinity would spoil the statistics of all episodes."""
+    return np.where(abs(values) <= np.finfo(np.float32).max, values, np.nan).astype(np.float32)

@@ -37,6 +37,7 @@ class Container:
         self._origin = 0.0
         self._frame = metadata.get("relative_to", "base").encode(errors="replace").decode()
         self._first_ns = self._last_ns = 0
+        self._motion_ns: tuple[int, int] | None = None
         self._ids: dict[form.RosTopic, int] = {}
         self._samples: Counter[str] = Counter()
         self._messages: Counter[int] = Counter()
@@ -90,9 +91,14 @@ class Container:
                     view[:] = channels[name][part]
             self._write_chunk(rows, ns, [*topics])
             self._samples[stream] += len(ns)
+            if not stream:
+                self._motion_ns = int((self._motion_ns or ns)[0]), int(ns[-1])
 
     def finish(self) -> None:
         """Writes the summary, which other programs need."""
+        if self._motion_ns and self._motion_ns != (self._first_ns, self._last_ns):
+            first, last = self._motion_ns
+            self._write_metadata(form.SPAN, {"first_ns": str(first), "last_ns": str(last)})
         self._write(form.encode(records.DataEnd(0)))
         summary_start = self._size
         topics = self._ids

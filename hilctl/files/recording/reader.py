@@ -34,12 +34,12 @@ _LIBRARY_AT = len(form.MAGIC) + _RECORD_HEAD.size + len(_PROFILE) + 4
 
 @dataclass(frozen=True)
 class Summary:
-    """A recording's metadata, and the seconds from its first message to its last."""
+    """A recording's metadata, and the seconds from its first sample to its last."""
 
     metadata: dict[str, str]
     duration: float
     finished: bool
-    """False for a take that is still being recorded, or was interrupted."""
+    """False for a take that is still being recorded, or was interrupted. Its duration is of all streams."""
 
 
 def is_recording(path: Path) -> bool:
@@ -82,7 +82,7 @@ def summarize(path: Path) -> Summary:
     with _opened(path) as source:
         statistics = source.statistics()
         if statistics:
-            first, last = statistics.message_start_time, statistics.message_end_time
+            first, last = source.span() or (statistics.message_start_time, statistics.message_end_time)
         else:
             chunks = (source.stream(16) for opcode, _ in source.data() if opcode == Opcode.CHUNK)
             times = [ns for chunk in chunks for ns in (chunk.read8(), chunk.read8())] or [0]
@@ -153,6 +153,19 @@ class _Source:
                 statistics: records.Statistics = records.Statistics.read(self.stream(length))
                 return statistics
         raise ValueError("its summary is missing")
+
+    def span(self) -> tuple[int, int] | None:
+        """The first and last sample's nanoseconds, if a finished file has messages outside them."""
+        for opcode, length in self._records(self._summary_at or self._size):
+            if opcode == Opcode.CHUNK_INDEX:  # these come last, and are many
+                break
+            if opcode == Opcode.METADATA_INDEX:
+                index = records.MetadataIndex.read(self.stream(length))
+                if index.name == form.SPAN:
+                    self.file.seek(index.offset + _RECORD_HEAD.size)
+                    span = records.Metadata.read(self.stream(index.length)).metadata
+                    return int(span["first_ns"]), int(span["last_ns"])
+        return None
 
     def stream(self, length: int) -> ReadDataStream:
         return ReadDataStream(BytesIO(self.file.read(min(length, _LARGEST_RECORD))))

@@ -85,10 +85,11 @@ def check_is_one_body(
 
 
 def _takes_turns(ids: NDArray[np.str_], values: Array) -> bool:
-    """Whether the id changes often, and the rows of each id are much closer than neighbouring rows."""
+    """Whether the ids keep coming back, and the rows of each are much closer than neighbouring rows."""
     changes, order = ids[1:] != ids[:-1], np.argsort(ids, kind="stable")
     stays = ids[order][1:] == ids[order][:-1]
-    if min(changes.sum(), stays.sum()) < max(2, len(ids) / 4):
+    returns = stays & (np.diff(order) > 1)  # a counter or a slow sensor changes too, but moves on
+    if returns.sum() < max(2, len(ids) / 4):
         return False
     with np.errstate(over="ignore"):
         across, along = (abs(np.diff(v, axis=0)).max(axis=1) for v in (values, values[order]))
