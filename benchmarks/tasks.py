@@ -238,14 +238,14 @@ def stiffness(cell, random, asked):
 
 
 def rigid_wall(cell, random, asked):
-    """The path ends as deep in a wall of 1000 N/mm as should take 6 to 20 N, and stays there."""
+    """The path goes as deep into a wall of 1000 N/mm as should take 6 to 20 N, and rests there for 4 s."""
     start, deep = cell.pose(), min(0.06, 20 / asked)
     wall = cell.scene.add("wall", (0.2, 0.2, 0.02), np.add(start[:3], [0, 0, -0.012]), stiffness=1e6)
     seconds, end = (deep + 0.002) / 0.008, [0, 0, -deep - 0.002]
-    take = through(start, [[0, 0, 0], end, end], [0, seconds, seconds + 4])
+    take = through(start, [[0, 0, 0], end, end, [0, 0, 0]], [0, seconds, seconds + 4, seconds + 5])
     run = cell.run(hilctl.PMDS.fit(take).with_skill(impedance=[asked] * 3))
-    outcome, rows = watch(cell, run, lambda _: [wall.force])
-    last = rows[-150:, 1]
+    outcome, rows = watch(cell, run, lambda status: [wall.force, status.phase])
+    last = rows[abs(rows[:, 2] - seconds - 3.15) < 0.75, 1]
     return {
         "ripple": np.ptp(last),
         "error": 100 * abs(last.mean() / asked / deep - 1),

@@ -16,6 +16,7 @@ from hilctl.trajectory import Array
 
 STALLED = 0.5  # s without progress, before a run counts as standing still
 STEADY = 1.5  # s for which a vertical force has not changed, before it is suspected of being a load
+STRETCHED, TWISTED = 0.01, math.radians(5)  # m and rad off its goal, beyond which a spring has not arrived
 
 
 def describe_force(t: Record) -> str | None:
@@ -60,6 +61,8 @@ def describe_stall(t: Record, tracking: Record, run: Record, status: Status, los
         return f"the tool to get back to its path, {millimetres:.0f} mm away"
     if tracking["stalled"] <= STALLED:
         return None
+    if stretch := describe_stretch(t):
+        return f"the tool to come free: {stretch}"
     if blocked:
         return f"a way past the {status.limit} limit"
     if (detour := math.hypot(*run["obstacles"]["detour"])) > 0.001:
@@ -78,6 +81,19 @@ def describe_block(tracking: Record, run: Record) -> str:
     distance, angle = tracking["misplaced"]
     distance = max(distance, tracking["rejoining"]["distance"])
     return f"the tool stays {1000 * distance:.1f} mm and {math.degrees(angle):.1f}° from its place"
+
+
+def describe_stretch(t: Record) -> str | None:
+    """How far something holds a tool with an impedance off its place; None if that is near enough."""
+    task, offset = t["task"], t["contact"]["offset"]
+    if not task["impedance"][0] or task["behaviour"] not in (Behaviour.NONE, Behaviour.PRESS):
+        return None
+    pressing = task["axis"] * (task["behaviour"] == Behaviour.PRESS)  # that way, the surface gives the place
+    stretch = offset["measured"] - pressing * (offset["measured"] @ pressing)
+    distance, angle = math.hypot(*stretch), math.hypot(*offset["position"][3:])
+    if distance < STRETCHED and angle < TWISTED:
+        return None
+    return f"something holds the spring {1000 * distance:.0f} mm and {math.degrees(angle):.0f}° off its place"
 
 
 def describe_miss(t: Record) -> str | None:

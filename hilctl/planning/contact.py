@@ -53,6 +53,11 @@ class Contact(NamedTuple):
     fastest: Array
     standoff: Array
 
+    @property
+    def springy(self) -> bool:
+        """Whether any part of it has an impedance."""
+        return bool(self.rows[:, IMPEDANCE:].any())
+
     def beginning(self, share: float, quat_xyzw: Array, resumed: Six | None) -> tuple[Six | None, float]:
         """The offset of a run that begins so far through its table, and the N that resist its way there."""
         row = round(min(share, 1.0) * (len(self.rows) - 1))

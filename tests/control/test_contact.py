@@ -54,6 +54,53 @@ def test_a_spring_comes_to_rest_on_a_rigid_wall(cell, random):
     assert figures["outcome"] == "finished" and figures["ripple"] < 2 and figures["error"] < 15
 
 
+@pytest.fixture(params=["franka", "ur"])
+def poor(request):
+    with simulate(request.param, realism="poor") as cell:
+        yield cell
+
+
+def test_a_spring_that_is_held_off_its_goal_is_blocked_and_can_be_resumed(poor):
+    poor.scene.add("wall", (0.2, 0.2, 0.02), np.add(poor.pose()[:3], [0, 0, -0.012]), stiffness=5e3)
+    model = line(poor, (0, 0, -0.022), 2).with_skill(impedance=(400, 400, 400))
+    with pytest.raises(hilctl.SkillError, match=r"holds the spring (1[789]|2[01]) mm") as failure:
+        poor.run(model).wait(10)
+    assert failure.value.reason == "blocked"
+    poor.scene.remove("wall")
+    assert poor.resume().wait(10) == "finished"
+    assert poor.pose()[:3] == pytest.approx(model.path.position[-1], abs=0.002)
+
+
+def test_a_spring_finishes_when_it_is_let_go_or_is_only_led_a_little(ur):
+    model = line(ur).with_skill(impedance=(100, 100, 2000))
+    run = begin(ur, model, 0.1)
+    ur.hand.press([8, 0, 0])
+    assert run.wait(2.2) == "running" and "holds the spring" in ur.status().waiting_for
+    ur.hand.release()
+    assert run.wait(10) == "finished"
+    assert ur.pose()[:3] == pytest.approx(model.path.position[-1], abs=0.002)
+    run = begin(ur, line(ur).with_skill(impedance=(1500, 1500, 1500)), 0.1)
+    ur.hand.press([8, 0, 0])
+    assert run.wait(3) == "finished"
+
+
+def test_a_spring_that_is_held_turned_is_blocked(ur):
+    turned = Rotation.from_rotvec([0, 0, 0.2]) * Rotation.from_quat(ur.pose()[3:])
+    run = begin(ur, line(ur, (0, 0, 0.005), 2).with_skill(impedance=(1000, 1000, 1000, 5, 5, 5)), 0.1)
+    ur.hand.move_to([*ur.pose()[:3], *turned.as_quat()], 1.0)
+    with pytest.raises(hilctl.SkillError, match=r"mm and 1[01]° off"):
+        run.wait(6)
+
+
+def test_a_stream_that_is_held_off_its_last_target_does_not_finish(ur):
+    stream = ur.stream(timeout=20, impedance=(400, 400, 400))
+    stream.send(pose=ur.pose())
+    ur.hand.press([0, 8, 0])
+    ur.sleep(1.5)
+    with pytest.raises(hilctl.SkillError, match=r"holds the spring (19|2[01]) mm"):
+        stream.close()
+
+
 def test_a_soft_arm_keeps_its_path_while_nothing_touches_it_and_stops_for_a_hand(cell):
     model = line(cell, (0, 0.25, 0.05), 5).with_skill(impedance=(100, 1000, 1000))
     run = begin(cell, model)
@@ -138,6 +185,18 @@ def test_a_guarded_move_says_where_it_met_the_wall(cell, random):
     assert (away.wait(), away.contact) == ("finished", None)
 
 
+@pytest.mark.parametrize(("pause", "way"), [(0, (-0.03, 0, 0)), (1, (-0.04, 0.02, 0.02))])
+def test_a_guarded_move_backs_off_what_the_last_one_met(poor, pause, way):
+    poor.scene.add(
+        "wall", (0.02, 0.2, 0.05), np.add(poor.pose()[:3], [0.022 + poor.arm().tool.radius, 0, 0.02])
+    )
+    assert poor.move_by((0.04, 0, 0), speed=0.015, until_force=4).wait() == "contact"
+    poor.sleep(pause)
+    goal = np.add(poor.pose()[:3], way)
+    assert poor.move_by(way, until_force=4).wait() == "finished"
+    assert poor.pose()[:3] == pytest.approx(goal, abs=0.002)
+
+
 def test_a_guarded_move_can_wait_for_more_than_a_touch(cell):
     wall = cell.scene.add("wall", (0.2, 0.2, 0.02), np.add(cell.pose()[:3], [0, 0, -0.012]), stiffness=5e3)
     assert cell.run(line(cell, (0, 0, -0.03), 4), until_force=30).wait() == "contact"
@@ -204,6 +263,7 @@ def test_a_door_stops_for_a_hand_and_goes_on_when_it_is_resumed(ur, random):
         ("ur5", {"search": 0.004}, {}, "search needs a force sensor"),
         ("ur5", {}, {"until_force": 8}, "until_force needs a force sensor"),
         ("ur5e", {}, {"until_force": 0}, "until_force is 0"),
+        ("fr3", {"impedance": (300,) * 3}, {"until_force": 8}, "cannot guard a skill with an impedance"),
         ("ur5e", {"press": "recorded"}, {}, "shows no force"),
         ("ur5e", {"pull": 90}, {}, "limits.force"),
     ],

@@ -10,7 +10,13 @@ from hilctl.control.compliance.asking import COLUMNS, ask_for_contact, check_unt
 from hilctl.control.following import FollowedBody, with_option
 from hilctl.control.gripping import GripSequence
 from hilctl.control.tracking import JOINTS, SWAP_TIME, TRACKING, track
-from hilctl.control.waiting import describe_block, describe_force, describe_miss, describe_stall
+from hilctl.control.waiting import (
+    describe_block,
+    describe_force,
+    describe_miss,
+    describe_stall,
+    describe_stretch,
+)
 from hilctl.errors import InputError, RefusedError
 from hilctl.messages import Packed, Request
 from hilctl.messages.arm import ArmState, Setpoint
@@ -128,7 +134,7 @@ class PathFollowing(Source):
         self._last_step = now
         if segment.contact is not None and ask_for_contact(self.law.box, segment.run.state, segment.contact):
             due = True
-        if self._until and self._met[0]:
+        if self._until and self._met[0] and self._is_contact():
             self.ended = Report("contact", contact=self.law.record["contact"]["guarding"]["place"].tolist())
             return
         # The rest is skipped in most ticks: reading a record from Python costs more than the kernel does.
@@ -205,6 +211,16 @@ class PathFollowing(Source):
         rejoining["active"], rejoining["last_on_path"] = active, math.inf
         self._grips.begin(segment.grips, segment.state, self._tracking)
 
+    def _is_contact(self) -> bool:
+        """Whether the force is new, or stands against the path.
+
+        A reference that rests on something, or is giving way to it, does not head the way that its path does.
+        """
+        record, tangent = self.law.record, self._tracking["rejoining"]["tangent"][:3]
+        force = record["estimate"]["external"][:3]
+        new = math.hypot(*force) - record["contact"]["guarding"]["least"] >= self._until
+        return bool(new or -(force @ tangent) > self._until * math.hypot(*tangent))
+
     def _arrived(self) -> bool:
         """Whether the present segment is over: the model says so, or a limit has stopped it at its end."""
         state, tracking = self._segment.state, self._tracking
@@ -212,6 +228,7 @@ class PathFollowing(Source):
             self._lost
             or self._busy[0]
             or not (self._grips.done and self.law.keeps_up and tracking["frame_lag"] < RESTING_ERROR)
+            or describe_stretch(self.law.record)
         ):
             return False
         if state["done"]:
@@ -223,10 +240,19 @@ class PathFollowing(Source):
         detour = 0.0 if state["periodic"] else abs(state["obstacles"]["detour"]).max()
         return bool(max(abs(state["error"]).max(), detour) < RESTING_ERROR)
 
+    def _held_aside(self) -> str | None:
+        """What keeps a spring from the end or from a grip. A force beyond the spring's is waited for."""
+        state, tracking = self._segment.state, self._tracking
+        due = state["phase"] >= min(tracking["gate"], state["stop"])
+        waiting = self._lost or tracking["gripping"] or self.law.touched
+        return describe_stretch(self.law.record) if due and not waiting else None
+
     def _blocked(self) -> Report | None:
         tracking, record = self._tracking, self.law.record
         if miss := describe_miss(record):
             why = miss
+        elif tracking["waited"] > BLOCKED_TIME and (stretch := self._held_aside()):
+            why = stretch
         elif tracking["blocked"] > BLOCKED_TIME:
             why = describe_block(tracking, self._segment.state)
         elif tracking["waited"] > LONGEST_WAIT:

@@ -11,6 +11,7 @@ from hilctl.control.limits.bounds import name_of
 from hilctl.control.streaming.checks import check_near, chunk_of, fault_of
 from hilctl.control.streaming.curve import CURVE, MOST_TARGETS, TIME, WIDTH, X, append, schedule
 from hilctl.control.streaming.tracker import TRACKER, admit, begin, follow_curve
+from hilctl.control.waiting import describe_stretch
 from hilctl.errors import InputError, RefusedError
 from hilctl.messages import Request
 from hilctl.messages.arm import ArmState, Setpoint
@@ -179,20 +180,26 @@ class Streaming(Source):
         record["limit"], record["touched"] = 0, False
         return feedback
 
+    def _is_short(self) -> bool:
+        return bool(self._kind and (self._record["away"] > ARRIVED or describe_stretch(self.law.record)))
+
     def _timed_out(self, now: float) -> Report | None:
         if now - self._due <= self._timeout:
             return None
-        short = self._kind and self._record["away"] > ARRIVED
-        return Report("stopped" if short else "finished", f"no target came for {self._timeout:g} s")
+        return Report(
+            "stopped" if self._is_short() else "finished", f"no target came for {self._timeout:g} s"
+        )
 
     def _finished(self, now: float) -> Report | None:
         record, waited = self._record, now - self._due
-        short = self._kind and record["away"] > ARRIVED
-        under_way = min(waited, record["resting"]) < 0.1 or (short and self.law.touched)
+        short, stretch = self._is_short(), describe_stretch(self.law.record)
+        under_way = min(waited, record["resting"]) < 0.1 or (short and (self.law.touched or stretch))
         if self.gripper.busy or (self._kind and under_way and waited < FINISHING):
             return None
         if not short:
             return Report("finished")
+        if stretch:
+            return Report("failed", f"it did not reach its last target: {stretch}", "blocked")
         limit = name_of(int(self.law.record["reference"]["limit"]))
         why = "something touches the arm" if self.law.touched else f"the {limit} limit is in its way"
         distance, turn = np.linalg.norm(self.law.task["error"].reshape(2, 3), axis=1)
