@@ -83,14 +83,19 @@ def describe_block(tracking: Record, run: Record) -> str:
     return f"the tool stays {1000 * distance:.1f} mm and {math.degrees(angle):.1f}° from its place"
 
 
-def describe_stretch(t: Record) -> str | None:
-    """How far something holds a tool with an impedance off its place; None if that is near enough."""
+def stretch_of(t: Record) -> tuple[float, float]:
+    """The m and rad by which an impedance has let the tool off its path; zeros if there is none."""
     task, offset = t["task"], t["contact"]["offset"]
     if not task["impedance"][0] or task["behaviour"] not in (Behaviour.NONE, Behaviour.PRESS):
-        return None
+        return 0.0, 0.0
     pressing = task["axis"] * (task["behaviour"] == Behaviour.PRESS)  # that way, the surface gives the place
     stretch = offset["measured"] - pressing * (offset["measured"] @ pressing)
-    distance, angle = math.hypot(*stretch), math.hypot(*offset["position"][3:])
+    return math.hypot(*stretch), math.hypot(*offset["position"][3:])
+
+
+def describe_stretch(t: Record) -> str | None:
+    """How far something holds a tool with an impedance off its place; None if that is near enough."""
+    distance, angle = stretch_of(t)
     if distance < STRETCHED and angle < TWISTED:
         return None
     return f"something holds the spring {1000 * distance:.0f} mm and {math.degrees(angle):.0f}° off its place"

@@ -84,6 +84,14 @@ def test_a_spring_finishes_when_it_is_let_go_or_is_only_led_a_little(ur):
     assert run.wait(3) == "finished"
 
 
+def test_a_spring_comes_all_the_way_back_before_it_finishes_though_the_reading_is_noisy(poor):
+    model = line(poor, (0, 0.06, 0), 1.5).with_skill(impedance=(150, 150, 150))
+    run = begin(poor, model, 0.3)
+    poor.hand.hold(2.5)
+    assert run.wait(8) == "finished"
+    assert poor.pose()[:3] == pytest.approx(model.path.position[-1], abs=0.0025)
+
+
 def test_a_spring_that_is_held_turned_is_blocked(ur):
     turned = Rotation.from_rotvec([0, 0, 0.2]) * Rotation.from_quat(ur.pose()[3:])
     run = begin(ur, line(ur, (0, 0, 0.005), 2).with_skill(impedance=(1000, 1000, 1000, 5, 5, 5)), 0.1)

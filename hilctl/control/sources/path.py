@@ -16,6 +16,7 @@ from hilctl.control.waiting import (
     describe_miss,
     describe_stall,
     describe_stretch,
+    stretch_of,
 )
 from hilctl.errors import InputError, RefusedError
 from hilctl.messages import Packed, Request
@@ -25,6 +26,7 @@ from hilctl.messages.packing import unpack
 from hilctl.messages.trackers import Poses
 from hilctl.models import Run
 from hilctl.models.execution.state import RUN
+from hilctl.models.metric import LEVER
 from hilctl.runtime.compiled import boxed
 from hilctl.trajectory import Array
 
@@ -34,6 +36,8 @@ TAKE_OVER_WINDOW = 1.5  # s of phase
 DRIFTED = 0.15  # rad that the arm may have moved on since the beginning of another skill was checked
 RESTING_ERROR = 0.003  # m, rad: a limit may keep the tool this far from the end of a finished path
 RESTING_TIME = 0.3  # s
+SLACK = 0.002  # m off its goal, at which a spring is there
+SPRING_REST = 1.0  # s for which one that is farther off must have stood still
 BLOCKED_TIME = 2.0  # s without progress, with nothing to wait for
 LONGEST_WAIT = 45.0  # s without progress against a force, or for a body that is out of view
 
@@ -228,7 +232,7 @@ class PathFollowing(Source):
             self._lost
             or self._busy[0]
             or not (self._grips.done and self.law.keeps_up and tracking["frame_lag"] < RESTING_ERROR)
-            or describe_stretch(self.law.record)
+            or not self._spring_rests()
         ):
             return False
         if state["done"]:
@@ -239,6 +243,13 @@ class PathFollowing(Source):
         # A repeating motion has no goal, so it may end where an obstacle leaves it.
         detour = 0.0 if state["periodic"] else abs(state["obstacles"]["detour"]).max()
         return bool(max(abs(state["error"]).max(), detour) < RESTING_ERROR)
+
+    def _spring_rests(self) -> bool:
+        """At its place, or still and near it: a noisy reading can hide that it is on its way back."""
+        distance, angle = stretch_of(self.law.record)
+        if math.hypot(distance, LEVER * angle) < SLACK:
+            return True
+        return self._tracking["waited"] > SPRING_REST and not describe_stretch(self.law.record)
 
     def _held_aside(self) -> str | None:
         """What keeps a spring from the end or from a grip. A force beyond the spring's is waited for."""
