@@ -186,3 +186,17 @@ def test_frames_without_a_number_are_told_and_spoil_no_statistics(tmp_path):
     figures = json.loads((tmp_path / "set/meta/stats.json").read_text())["channels.range"]
     assert figures["mean"] == figures["max"] == [2]
     assert pq.read_table(tmp_path / "set/meta/tasks.parquet")["task"].to_pylist() == ["far"]
+
+
+@pytest.mark.parametrize("with_joints", [False, True])
+def test_one_orientation_has_one_quaternion_in_all_episodes(tmp_path, with_joints):
+    demo = reach([*HOME, *DOWN])
+    if with_joints:
+        demo = demo.replace(joints=np.zeros((len(demo), 7)))
+    with open_library(tmp_path / "home") as library:
+        for sign in 1, -1, (-1) ** (np.arange(len(demo))[:, None] // 7):
+            library.import_demo(demo.replace(quat_xyzw=sign * demo.quat_xyzw), "reach")
+        library.export("reach", tmp_path / "set", format="lerobot")
+    data = columns(tmp_path / "set")
+    for key in ["tool_pose"] if with_joints else ["observation.state", "action"]:
+        assert (data[key][:, 3:7] @ demo.quat_xyzw[0] > 0.9).all()

@@ -12,12 +12,12 @@ import numpy as np
 
 from hilctl.errors import InputError
 from hilctl.messages.teach import Entry, Exported
-from hilctl.trajectory import Trajectory
+from hilctl.trajectory import Array, Trajectory
 
 from ..atomic import write_error
 from ..naming import listed
 from ..recording.video import Video
-from .rows import GapError, Rows, sample
+from .rows import GapError, Rows, align_quaternions, sample
 
 try:
     from ..recording.h264 import decode
@@ -59,6 +59,7 @@ def _write(root: Path, episodes: Iterable[Episode], fps: int) -> Exported:
     remarks: dict[str, list[str]] = defaultdict(list)
     worst: dict[str, float] = defaultdict(float)
     gaps = []
+    firsts: dict[str, Array] = {}
     with ExitStack() as stack:
         for entry, demo, videos in episodes:
             try:
@@ -84,6 +85,7 @@ def _write(root: Path, episodes: Iterable[Episode], fps: int) -> Exported:
                 remarks["no commands were recorded, so the action is the next state in"].append(entry.ref)
             for camera, offsets in rows.offsets.items():
                 worst[camera] = max(worst[camera], offsets.max())
+            align_quaternions(rows, firsts)
             writer.add(rows, entry.task.strip() or entry.name, bool(entry.success), entry.ref)
             refs.append(entry.ref)
         if not refs:

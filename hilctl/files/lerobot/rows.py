@@ -70,6 +70,27 @@ def sample(demo: Trajectory, videos: Mapping[str, Video], fps: int) -> Rows:
     )
 
 
+def align_quaternions(rows: Rows, firsts: dict[str, Array]) -> None:
+    """Gives each episode's quaternions the sign of the dataset's first, which `firsts` keeps.
+
+    q and -q are one orientation, and a policy that is shown both learns their mean, which is none.
+    """
+    keys = [STATE, ACTION] if rows.names[: len(POSE)] == [f"{name}.pos" for name in POSE] else ["tool_pose"]
+    for key in (key for key in keys if key in rows.columns):
+        quats = rows.columns[key][:, 3:7]
+        if (known := np.isfinite(quats).all(axis=1)).any():
+            first = firsts.setdefault(key, quats[known][0].copy())
+            # The action follows its own episode's state, however far that is from the dataset's first.
+            lead = rows.columns[STATE][0, 3:7] if key == ACTION else first
+            quats[known] = _one_sign(np.vstack([lead, quats[known]]))[1:]
+
+
+def _one_sign(quats: Array) -> Array:
+    flips = np.cumprod(np.where((quats[1:] * quats[:-1]).sum(axis=1) < 0, -1, 1))
+    aligned: Array = quats * np.r_[1, flips][:, None]
+    return aligned
+
+
 def _motion(demo: Trajectory) -> tuple[Array, list[str]]:
     if demo.joints is not None:
         return demo.joints, [f"joint_{i + 1}" for i in range(demo.joints.shape[1])]
@@ -94,8 +115,7 @@ def _nearest(stamps: Array, t: Array) -> NDArray[np.intp]:
 def _between(stamps: Array, values: Array, t: Array, names: list[str]) -> Array:
     """Interpolated. A quaternion keeps one sign throughout, and its length."""
     if turns := names == POSE:
-        flips = np.cumprod(np.where((values[1:, 3:] * values[:-1, 3:]).sum(axis=1) < 0, -1, 1))
-        values = np.c_[values[:, :3], values[:, 3:] * np.r_[1, flips][:, None]]
+        values = np.c_[values[:, :3], _one_sign(values[:, 3:])]
     rows = np.column_stack([np.interp(t, stamps, column) for column in values.T])
     if turns:
         rows[:, 3:] /= np.linalg.norm(rows[:, 3:], axis=1, keepdims=True)
