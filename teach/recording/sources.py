@@ -26,6 +26,8 @@ from .pose_cache import BodyName
 CLOSING = 0.005
 """Metres by which the gripper narrows before that counts as a grasp."""
 MAX_NOTES = 20
+SHORT_GAP = 5
+"""Samples. A network often drops so few, and a note for each would crowd out the notes that matter."""
 MAX_LATENCY = 0.1
 """Seconds by which a working tracker's frames may trail the arm's states."""
 
@@ -68,6 +70,7 @@ class ArmSource:
     def __init__(self, notes: Notes) -> None:
         self._notes = notes
         self._last: ArmState | None = None
+        self._scattered = 0
 
     def samples(self, states: Sequence[ArmState], frames: Sequence[Poses]) -> list[ArmState]:
         samples = []
@@ -75,14 +78,17 @@ class ArmSource:
             if last := self._last:
                 if state.seq <= last.seq and state.stamp <= last.stamp:
                     continue
-                if (missing := state.seq - last.seq - 1) > 0:
+                if (missing := state.seq - last.seq - 1) > SHORT_GAP:
                     self._notes.add(last.stamp, f"{missing} of the arm's samples are missing")
+                elif missing > 0:
+                    self._scattered += missing
             self._last = state
             samples.append(state)
         return samples
 
     def finish(self, now: float) -> None:
-        pass
+        if self._scattered:
+            self._notes.append(f"brief gaps left out {self._scattered} of the arm's samples")
 
 
 class BodySource:

@@ -128,6 +128,22 @@ def test_missing_samples_are_reported(cell, monkeypatch):
     assert take.state.notes == ["at 0.20 s 30 of the arm's samples are missing"]
 
 
+def test_many_brief_gaps_make_one_note_and_do_not_crowd_out_a_long_one(cell, monkeypatch):
+    publish = cell.link._publish
+    with cell.record("holes", countdown=0) as take:
+        for seconds in [0.001] * 25 + [0.03]:
+            cell.sleep(0.01)
+            with monkeypatch.context() as patch:
+                patch.setattr(
+                    cell.link, "_publish", lambda topic, sample: topic == "state" or publish(topic, sample)
+                )
+                cell.sleep(seconds)
+        cell.sleep(0.1)
+    long, brief = take.state.notes
+    assert long.endswith("30 of the arm's samples are missing")
+    assert brief == "brief gaps left out 25 of the arm's samples"
+
+
 def test_nothing_runs_while_someone_is_walking_to_the_arm(cell):
     teach(cell)
     take = cell.record("next", wait=False)
