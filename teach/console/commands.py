@@ -162,6 +162,16 @@ class StartRun(PageCommand):
     """What the page showed, since another page may just have chosen something else."""
 
 
+class Correct(PageCommand):
+    """Run it softly, and learn from where the tool is led."""
+
+    ref: str
+
+
+class GripHere(PageCommand):
+    pass
+
+
 class Resume(PageCommand):
     pass
 

@@ -13,11 +13,12 @@ from hilctl.bus import Bus
 from hilctl.client import Cell, Take
 from hilctl.config import CellConfig
 from hilctl.errors import ConfirmationError, RefusedError
-from hilctl.messages import control
+from hilctl.messages import control, correcting
 from hilctl.messages.teach import TakeState
 
 from . import commands, objects
 from .browser import LibraryBrowser
+from .corrections import CorrectionNews
 from .jobs import Notices, Revocable
 from .monitor import CellMonitor
 from .mouse import Mouse
@@ -63,6 +64,7 @@ class CommandHandler:
         self.mouse = Mouse(config, bus, self.monitor, self.notices)
         self.demo = Selection(self._cell, self.monitor, self.notices, "demo")
         self.runs = RunEditor(bus, self.monitor, self.notices)
+        self._corrections = CorrectionNews(self._cell, self.monitor, self.notices, self.runs.skill)
         self.review = RunReview(self._cell, self.monitor, self.notices)
         self.library = LibraryBrowser(self._cell, self.monitor, self.notices, [self.demo, self.runs.skill])
         self.pictures = Pictures(self._cell, [*config.cameras], self.notices)
@@ -120,6 +122,7 @@ class CommandHandler:
         self.monitor.update()
         self.mouse.update()
         self.runs.update(drafting=self.step == "run")
+        self._corrections.update()
         if shown := {"learn": self.demo, "library": self.library.selection}.get(self.step):
             shown.update()
         self.pictures.update(
@@ -140,6 +143,7 @@ class CommandHandler:
                 self.mouse.release(tab)
             case (
                 commands.StartRun()
+                | commands.Correct()
                 | commands.Resume()
                 | commands.Home()
                 | commands.Record()
@@ -217,6 +221,11 @@ class CommandHandler:
             case commands.StartRun(ref):
                 _require_chosen(ref, runs.skill)
                 self._move(tab, link, lambda cell, yes: runs.start(cell, ref, yes, self._progress))
+            case commands.Correct(ref):
+                _require_chosen(ref, runs.skill)
+                self._move(tab, link, lambda cell, yes: runs.correct(cell, ref, yes, self._progress))
+            case commands.GripHere():
+                self.notices.spawn(partial(link.ask, correcting.GripHere(self.monitor.status.run)))
             case commands.Resume():
                 self._move(tab, link, lambda cell, yes: cell.resume(confirmed=yes, progress=self._progress))
             case commands.Finish():

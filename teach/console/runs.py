@@ -1,5 +1,6 @@
 """The options that the page shows and edits: control's during a run, and otherwise a draft of the next."""
 
+import math
 import threading
 from collections.abc import Callable, Hashable
 from typing import Any, cast
@@ -123,6 +124,11 @@ class RunEditor:
         return [*goal, *(own or [0, 0, 0, *self._held_turn])[len(goal) :]]
 
     @property
+    def goal_moved(self) -> bool:
+        goal, own = self.goal, self.own_goal
+        return bool(goal and not (own and math.dist(goal, own) < 1e-3))
+
+    @property
     def as_it_ended(self) -> bool:
         """Whether the controls show the options with which the last run would resume."""
         ended = self._monitor.ended
@@ -155,6 +161,16 @@ class RunEditor:
             if status.mode == "run" and status.options.get("obstacles"):
                 options.pop("obstacles", None)  # a swap keeps them, and a moving one where it has got to
             cell.run(ref, progress=progress, **options)
+
+    def correct(self, cell: Cell, ref: str, confirmed: bool, progress: Progress) -> None:
+        """As `start`. A goal or an obstacle is refused, since the run would ignore what the page shows."""
+        self._apply()
+        with self._applying:
+            options = self.next_options
+            if options.get("obstacles") or (options.get("goal") and self.goal_moved):
+                first = "remove the obstacles" if options.get("obstacles") else "reset the goal"
+                raise RefusedError(f"a correction is made on the learned path, so first {first}")
+            cell.correct(ref, speed=options.get("speed"), confirmed=confirmed, progress=progress)
 
     def set_speed(self, stamp: float, speed: float) -> None:
         self._edit(stamp, "speed", lambda _: {"speed": speed})

@@ -40,6 +40,7 @@ def describe(handler: CommandHandler) -> dict[str, Any]:
             "waiting_for": status.waiting_for,
             "limit": status.limit,
             "yielding": status.yielding > 0.5,
+            "correcting": status.correcting,
             "clutch": status.clutch,
             "released_because": status.released_because,
             "has_gripper": status.gripper is not None,
@@ -126,9 +127,10 @@ def _loaded(loaded: Loaded | None) -> dict[str, Any]:
 def _skill(handler: CommandHandler) -> dict[str, Any]:
     """The one that Run would start."""
     runs = handler.runs
-    checked = runs.next_path.checked
+    checked, model = runs.next_path.checked, (loaded := runs.skill.loaded) and loaded.model
     return {
-        **_loaded(runs.skill.loaded),
+        **_loaded(loaded),
+        "can_be_led": bool(model and not (model.joint_space or model.skill.in_contact)),
         "ref": runs.skill.ref,
         "running": runs.chosen_runs,
         "as_it_ended": runs.as_it_ended,
@@ -146,7 +148,7 @@ def _skill(handler: CommandHandler) -> dict[str, Any]:
 def _options(handler: CommandHandler) -> dict[str, Any]:
     """Those in force during a run, and otherwise the draft."""
     runs = handler.runs
-    options, goal, own, skill = runs.options, runs.goal, runs.own_goal, runs.shown[0]
+    options, goal, skill = runs.options, runs.goal, runs.shown[0]
     model, speed = skill and skill.model, options.get("speed")
     return {
         "live": runs.live,
@@ -157,7 +159,7 @@ def _options(handler: CommandHandler) -> dict[str, Any]:
         if "arrive_in" in options
         else 1,
         "goal": goal,
-        "goal_moved": bool(goal and not (own and math.dist(goal, own) < 1e-3)),
+        "goal_moved": runs.goal_moved,
         "goal_body": body if isinstance(body := options.get("goal"), str) else None,
         "obstacles": [{"centre": each.centre, "radius": each.radius} for each in obstacles(options)],
         "others": sorted(options.keys() - _SHOWN_OPTIONS - ({"frame"} if skill and skill.objects else set())),

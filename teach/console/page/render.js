@@ -53,6 +53,7 @@ function hint(state) {
   if (holding && status.mode === "hold") return "The arm is holding its place. Press Record or Guide to free it.";
   if (take.stage === "recording") return `Show the motion, then press ${ending(state)}.`;
   if (status.mode === "teleop") return "Hold the grip button of a controller, or a wand's pedal. The trigger works the gripper.";
+  if (status.correcting) return `${cell.simulated ? "Drag the cyan ring" : "Lead the tool"} to where the path should go, and let go.`;
   if (cell.simulated && status.mode === "run") return "Drag the cyan ring to push the arm off its path.";
   if (step === "run" && objects.length) return "Drag an object by its name to move it.";
   if (step === "run" && options.goal) return "Drag the green goal, or one of its arrows.";
@@ -64,7 +65,7 @@ function renderHeader(state) {
   const { cell, status, take, loop } = state;
   const recording = take.stage === "recording" && status.mode !== "fault";
   write("cell", `${cell.simulated ? "Simulated " : ""}${cell.arm.replace(/^(fr|ur)(?=\d)/, (maker) => maker.toUpperCase())}`);
-  write("mode", recording ? "Recording" : MODES[status.mode]);
+  write("mode", recording ? "Recording" : status.correcting ? "Correcting" : MODES[status.mode]);
   $("mode").dataset.mode = recording ? "recording" : status.mode;
   write("activity", activity(state));
   show("phase", status.mode === "run");

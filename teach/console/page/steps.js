@@ -104,7 +104,7 @@ function verdictOf({ verdict, ref }, { live }) {
   if (!verdict) return ["", "Checking the path…"];
   if (verdict.needs_yes) return ["ask", `${sentence(verdict.objection)}. Run will ask you first.`];
   if (verdict.objection) return ["bad", sentence(verdict.objection)];
-  const length = verdict.duration === null ? "It repeats until you end it." : `It takes ${seconds(verdict.duration)}.`;
+  const length = verdict.duration === null ? "It repeats until you end it." : `It takes ${seconds(verdict.duration)}${live ? "" : ", with the move to its start"}.`;
   const clear = live ? `${ref} is not running yet. Its path, the dotted one, is clear.` : "The path is clear.";
   return ["good", sentence([`${clear} ${length}`, ...verdict.notes].join("\n"))];
 }
@@ -157,7 +157,7 @@ export function renderRun(state, idle) {
   offer("skill", [...new Set(models.map((entry) => entry.name))].sort().map((each) => [each, each]), name);
   const versions = models.filter((entry) => entry.name === name);
   offer("version", versions.map((entry) => [entry.ref, `${entry.version} · ${kindOf(entry)}`]), skill.ref);
-  write("traits", traits(skill));
+  write("traits", [traits(skill), versions.find((entry) => entry.ref === skill.ref)?.note].filter(Boolean).join(" · "));
   renderSeries("fit", !review && skill.error, 1);
   renderOptions(state);
   show("last-run", ended && !options.live);
@@ -169,9 +169,14 @@ export function renderRun(state, idle) {
   show("verdict", models.length && status.mode !== "fault" && !skill.running);
   $("verdict").dataset.kind = kind;
   $("verdict").classList.toggle("outdated", Boolean(skill.verdict?.outdated));
-  write("verdict", text);
+  // Beside Resume, "open the gripper" would read as advice for that, and drop what the run is carrying.
+  const resumable = ended && !["finished", "contact"].includes(ended.outcome) && ended.name === skill.ref && status.mode === "hold";
+  write("verdict", resumable ? `From the start: ${text}` : text);
+  show("correct", skill.can_be_led && !options.live);
+  $("correct").disabled = !idle;
+  show("grip-here", status.correcting && status.has_gripper);
   show("finish", options.live && options.repeats);
-  show("resume", ended && !["finished", "contact"].includes(ended.outcome) && ended.name === skill.ref && status.mode === "hold");
+  show("resume", resumable);
   $("resume").disabled = !idle || !skill.as_it_ended;
   $("resume").title = skill.as_it_ended ? "Go on from where it ended" : "A run resumes with the speed, goal and obstacles that it had";
   write("run", skill.running ? "Running…" : `${options.live ? "Swap to" : "Run"} ${skill.ref ?? ""}`);
