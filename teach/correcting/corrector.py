@@ -17,7 +17,7 @@ from hilctl.models import Model
 
 from ..executor import Executor, Performance
 from ..library import Library
-from .learning import corrected
+from .learning import COLUMNS, corrected
 
 PERIOD = 0.004  # s between the samples that are kept
 CATCH_UP_TIMEOUT = 1.0  # s for which control's last setpoints may be on their way
@@ -86,7 +86,8 @@ class Corrector:
                 state = memoryview(setpoint.correction).cast("d")[STATE]
                 if state != active.state or setpoint.stamp >= active.stamp + PERIOD:
                     if state or active.state:
-                        active.samples.append(setpoint.correction + np.float64(setpoint.phase).tobytes())
+                        phase = np.float64(setpoint.phase).tobytes()
+                        active.samples.append(b"".join([setpoint.correction, phase, setpoint.target_pose]))
                     active.state, active.stamp = state, setpoint.stamp
                     active.settled = active.settled if state else len(active.samples)
 
@@ -125,7 +126,7 @@ class Corrector:
     def _store(self, active: _Correction) -> Model | None:
         """The next version, if there is a change and preflight accepts it."""
         rows, revision = active.samples[active.spent : active.learned], active.revision
-        samples = np.frombuffer(b"".join(rows)).reshape(-1, SAMPLE + 1)
+        samples = np.frombuffer(b"".join(rows)).reshape(-1, COLUMNS)
         try:
             if (change := corrected(active.model, active.performance.model, samples)) is None:
                 active.spent = active.learned

@@ -9,15 +9,17 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
 from hilctl.control.compliance.leading import CLOCK, SAMPLE, STATE, Lead, fade_length
+from hilctl.control.regrasping import LEAST_OFFSET, carries
 from hilctl.models import Model, editing, tables
+from hilctl.models.grips import grip_events
 from hilctl.models.metric import LEVER, coordinate_scale
 from hilctl.models.objects import blend
 from hilctl.trajectory import Array
 
-PHASE = SAMPLE
-"""A sample is a setpoint's `correction`, and then its phase."""
+PHASE, COLUMNS = SAMPLE, SAMPLE + 8
+"""A sample is a setpoint's `correction`, its `phase` and its `target_pose`."""
 
-LEAST_OFFSET, LEAST_TIME = 0.002, 0.15  # m and s: less is a brush, or the arm's own error
+LEAST_TIME = 0.15  # s: less is a brush
 SPACING = 0.001  # m of path between knots
 SMOOTHING = 0.004  # m of path, as a standard deviation
 STEEPEST = 2.5  # m across for each m along: beyond that, the tool was stopped and put somewhere else
@@ -48,9 +50,11 @@ def corrected(model: Model, performed: Model, samples: Array) -> Corrected | Non
     for lead in leads:
         lead[:, :6] = _in_model_frame(model, performed, lead)
     offsets = _offsets(model, leads, way, lengths)
-    notes = _path_notes(phases, offsets)
+    carried, notes = _carried(model, performed, samples, phases)
+    notes = _path_notes(phases, offsets) + notes
     speeds = [
-        np.linalg.norm(np.gradient(path[:, :3] + by, phases, axis=0), axis=1) for by in (0, offsets[:, :3])
+        np.linalg.norm(np.gradient(path[:, :3] + by, phases, axis=0), axis=1)
+        for by in (0, (offsets + carried)[:, :3])
     ]
     slowness = np.maximum(np.hypot(speeds[1], EASY_SPEED) / np.hypot(speeds[0], EASY_SPEED), 1.0)
     for lead in leads:
@@ -59,7 +63,7 @@ def corrected(model: Model, performed: Model, samples: Array) -> Corrected | Non
             notes += _retime(model, lead, slowness)
     if not notes:
         return None
-    return Corrected(editing.reshaped(model, editing.eased(model, slowness), offsets), notes)
+    return Corrected(editing.reshaped(model, editing.eased(model, slowness), offsets + carried), notes)
 
 
 def _leads(samples: Array) -> list[Array]:
@@ -88,6 +92,23 @@ def _in_model_frame(model: Model, performed: Model, lead: Array) -> Array:
     shift = place - tables.curve(model.table, model.duration)(at)[:, :3]
     led = lead[:, :6].any(axis=1, keepdims=True)
     return np.asarray(np.hstack([shift, turn * model.has_orientation]) * led)
+
+
+def _carried(model: Model, performed: Model, samples: Array, phases: Array) -> tuple[Array, list[str]]:
+    """The offsets by which each release goes with its grasp, as it did in the run; and notes on them."""
+    table = model.table if model.has_orientation else performed.table  # which has the tool's axes
+    poses, offsets, notes = tables.curve(table, model.duration)(phases), np.zeros((len(phases), 6)), []
+    gripping = samples[samples[:, STATE] == Lead.GRIPPING]
+    for carry in [] if model.periodic else carries(phases, poses, grip_events(model.phases, model.carried)):
+        grasp = carry.grasp
+        closing = gripping[(grasp.start <= gripping[:, PHASE]) & (gripping[:, PHASE] <= grasp.end + 1e-3)]
+        if len(closing) and (shifts := carry.shifts(closing[-1, :3], closing[-1, -4:])).any():
+            offsets[carry.rows, :3] += shifts
+            size = 1000 * np.linalg.norm(shifts, axis=1).max()
+            notes.append(
+                f"the release moved by {size:.0f} mm with the height of the grasp at {grasp.start:.1f} s"
+            )
+    return offsets, notes
 
 
 def _offsets(model: Model, leads: list[Array], way: Callable[[Array], Array], lengths: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import serving
 from correcting import FORCE, NEAR, SIZE, UNCHANGED, correction, lead, points, push, teach, until
-from picking import CENTRE, GRASP, PICK, PLACE, picking_cell
+from picking import CENTRE, GRASP, PICK, PLACE, box_off, picking_cell
 from scipy.spatial import KDTree
 from skills import circles, distance, reach
 from spatialmath import SE3
@@ -97,7 +97,7 @@ def test_a_correction_that_preflight_refuses_is_not_saved(cell, monkeypatch):
     assert versions(cell) == ["arch@1"]
 
 
-def test_the_grip_key_moves_a_grasp():
+def test_the_grip_key_moves_a_grasp_and_its_release_goes_with_it():
     with picking_cell("ur") as cell:
         run = cell.correct("move", speed=0.5)
         until(cell, 0.05)
@@ -111,14 +111,31 @@ def test_the_grip_key_moves_a_grasp():
         until(cell, GRASP + 0.7)
         with pytest.raises(RefusedError, match="farther on"):
             run.grip()
-        until(cell, 4.1)
-        while cell.status().position[2] > PLACE[2] + 0.017:
-            cell.sleep(0.002)
-        run.grip()
-        run.wait()
+        assert run.wait() == "finished" and box_off(cell) < NEAR
         path = cell.model(run.ref).path
         closing = path.position[np.argmax(path.gripper < path.gripper[0] - 0.01)]
         assert distance(closing, [*PICK[:2], height]) < NEAR and height > PICK[2] + 0.01
+        assert path.position[path.t > 4.1, 2].min() == pytest.approx(PLACE[2] + height - PICK[2], abs=0.001)
+
+
+def test_a_cup_that_is_led_to_a_lower_grasp_is_put_down_as_before():
+    with simulate("ur", realism="poor") as cell:
+        shown, by = serving.teach(cell, serving.USUAL, 0.7), -0.015
+        grasp = next(tie for tie in cell.model(cell.learn("serve").ref).ties if tie.event == "grasp")
+        serving.lay(cell, serving.shuffled(np.random.default_rng(1)))
+        run = cell.correct("serve")
+        until(cell, grasp.start)
+        while cell.status().position[2] > 0.055:
+            cell.sleep(0.004)
+        cell.hand.move_to([*cell.scene["cup"].position[:2], 0.04 + by], 1.0)
+        cell.hand.release()
+        assert run.wait() == "finished" and math.dist(serving.on_tray(cell), shown) < NEAR
+        assert run.revision().notes[1].startswith("the release moved by")
+        outcome, place, replay = serving.serve(cell, serving.USUAL)
+        assert outcome == "finished" and math.dist(place, shown) < NEAR
+        for log in run.log(), replay.log():
+            released = log.position[np.flatnonzero(log["grasping"] > 0.5)[-1]]
+            assert released[2] == pytest.approx(0.0605 + by, abs=0.003)
 
 
 def test_a_release_is_moved_by_hand_and_stays_in_the_trays_frame():

@@ -6,12 +6,21 @@ from typing import Any
 import numpy as np
 
 from hilctl.control.clutch import PRESSED, RELEASED, Clutch
-from hilctl.control.compliance.leading import LEADING, STATE, Lead, begin_step, end_step, move_grip
+from hilctl.control.compliance.leading import (
+    LEADING,
+    STATE,
+    Lead,
+    begin_step,
+    end_step,
+    fade_length,
+    move_grip,
+)
+from hilctl.control.regrasping import carries
 from hilctl.control.tracking import TRACKING
 from hilctl.errors import RefusedError
 from hilctl.messages import Request
 from hilctl.messages.arm import ArmState, Setpoint
-from hilctl.messages.control import Execute, Report, Status
+from hilctl.messages.control import Execute, GripEvent, Report, Status
 from hilctl.messages.correcting import GripHere
 from hilctl.messages.trackers import Poses
 from hilctl.models.execution.state import RUN
@@ -33,6 +42,10 @@ class Correcting(PathFollowing):
         self._sample, self._engaged = self._lead["sample"].data, self._leading["engaged"].data
         self._clutch = Clutch(self.config.teleop.scale, None, 1 / self.config.rate)
         self._steered = self._squeezed = False
+        run, state = self.motion.run, self.motion.state
+        run.table = run.table.copy()  # a moved grasp changes it
+        phases, self._spacing = np.linspace(0, state["duration"], len(run.table), retstep=True)
+        self._carries = [] if state["periodic"] else carries(phases, run.table, self.motion.grips)
 
     def start(self, previous: Source, now: float) -> None:
         if previous.id == self.id and isinstance(previous, Correcting):  # a rhythm takes its next version
@@ -61,8 +74,11 @@ class Correcting(PathFollowing):
         run = self.motion.run
         self._tracking["lost"] = bool(self._lost)
         begin_step(self.law.box, self._leading, self._box, run.state, run.table)
+        grip = self._grips.moving
         super().step(state, now)
         end_step(self.law.box, self._leading)
+        if grip and not self._grips.moving:
+            self._carry_as_grasped(grip)
 
     def annotate(self, setpoint: Setpoint) -> None:
         super().annotate(setpoint)
@@ -76,6 +92,15 @@ class Correcting(PathFollowing):
             if self._engaged[0]:
                 status.yielding = 1.0
                 status.waiting_for = "the hand that leads the tool" if status.waiting_for else None
+
+    def _carry_as_grasped(self, grip: GripEvent) -> None:
+        """Change the path ahead as teach will change the next version, or the thing would meet the table."""
+        table = self.motion.run.table
+        for carry in self._carries:
+            if carry.grasp == grip:
+                shifts = carry.shifts(self._lead["sample"][:3], self.motion.state["target"][3:7])
+                table[carry.rows, :3] += shifts
+                table[carry.rows, 7:10] += np.gradient(shifts, self._spacing, axis=0)
 
     def _steer(self, now: float) -> None:
         clutch = self._clutch
@@ -117,3 +142,4 @@ def warm_up(context: Context) -> None:
     begin_step(box, lead, boxed(TRACKING), run, table)
     end_step(box, lead)
     move_grip(box, lead, run, table, math.inf, 0.0)
+    fade_length(0.0)
