@@ -19,7 +19,7 @@ class Carry:
     """
 
     def __init__(self, phases: Array, poses: Array, grasp: GripEvent, release: GripEvent, end: float) -> None:
-        self.grasp = grasp
+        self.grasp, self.release = grasp, release
         self.rows = rows = slice(*np.searchsorted(phases, [grasp.end, end]))
         self._axes = Rotation.from_quat(poses[rows, 3:7]).as_matrix()
         self._way = tables.arc_length(poses[rows, :3]) + 1e-3 * (phases[rows] - phases[rows][0])
@@ -55,3 +55,9 @@ def carries(phases: Array, poses: Array, grips: list[GripEvent]) -> list[Carry]:
             found.append(Carry(phases, poses, grasp, grip, following.start if following else np.inf))
             grasp = None
     return found
+
+
+def describe(grasp: GripEvent, shifts: Array) -> str:
+    """What to tell the user of a release that has gone with its grasp."""
+    size = 1000 * np.linalg.norm(shifts, axis=1).max()
+    return f"the release moved by {size:.0f} mm with the height of the grasp at {grasp.start:.1f} s"

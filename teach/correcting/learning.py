@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
 from hilctl.control.compliance.leading import CLOCK, SAMPLE, STATE, Lead, fade_length
-from hilctl.control.regrasping import LEAST_OFFSET, carries
+from hilctl.control.regrasping import LEAST_OFFSET, carries, describe
 from hilctl.models import Model, editing, tables
 from hilctl.models.grips import grip_events
 from hilctl.models.metric import LEVER, coordinate_scale
@@ -104,10 +104,7 @@ def _carried(model: Model, performed: Model, samples: Array, phases: Array) -> t
         closing = gripping[(grasp.start <= gripping[:, PHASE]) & (gripping[:, PHASE] <= grasp.end + 1e-3)]
         if len(closing) and (shifts := carry.shifts(closing[-1, :3], closing[-1, -4:])).any():
             offsets[carry.rows, :3] += shifts
-            size = 1000 * np.linalg.norm(shifts, axis=1).max()
-            notes.append(
-                f"the release moved by {size:.0f} mm with the height of the grasp at {grasp.start:.1f} s"
-            )
+            notes.append(describe(grasp, shifts))
     return offsets, notes
 
 

@@ -230,3 +230,17 @@ def test_a_part_is_spliced_in_among_moved_objects():
         assert [tie.frame for tie in new.ties] == [tie.frame for tie in old.ties]
         assert off(new, demo.position[(demo.t < 2.5) | (demo.t > 4.4)]) < UNCHANGED
         assert cell.preview("move", frame=moved).objection is None
+
+
+@pytest.mark.parametrize("by", [0.012, -0.012])
+def test_a_release_goes_with_a_grasp_that_is_spliced_in_at_another_height(by):
+    with picking_cell("ur") as cell:
+        way = cell.demo("move").between(0.2, 3.0)
+        lift = np.interp(way.t - way.t[0], [0, 0.7, 2.0, 2.8], [0, by, by, 0])
+        cell.import_demo(way.replace(position=way.position + np.outer(lift, [0, 0, 1])), "regrasp")
+        assert cell.edit("move", splice="regrasp").notes[1].startswith("the release moved by 12 mm")
+        run = cell.run("move")
+        assert run.wait() == "finished" and box_off(cell) < NEAR
+        log = run.log()
+        released = log.position[np.flatnonzero(log["grasping"] > 0.5)[-1]]
+        assert distance(released, np.add(PLACE, [0, 0, by])) < NEAR
