@@ -427,7 +427,9 @@ class Executor:
     def _find(self, wanted: Following, now: Snapshot, same_skill: bool) -> Following:
         status = now.status
         # In the gripper or just let go, it counts as lying where it was picked up.
-        lately = now.closed or (status.mode == "run" and (same_skill or not wanted.object))
+        # The fingers stay closed after they have dropped or missed it, and then it may be anywhere.
+        lost = now.last_run and now.last_run.outcome == "failed" and not status.grasping
+        lately = (now.closed and not lost) or (status.mode == "run" and (same_skill or not wanted.object))
         for last in now.last_run.following if now.last_run and lately else ():
             if last.held and last.body == wanted.body:
                 return replace(wanted, pose=last.pose, held=True)

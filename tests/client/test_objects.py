@@ -90,6 +90,17 @@ def test_a_run_with_the_cup_in_hand_is_swapped_adjusted_stopped_and_resumed(cell
     assert cell.resume().wait() == "finished" and math.dist(on_tray(cell), cell.shown) < BOUND
 
 
+def test_a_cup_that_was_dropped_is_looked_for_again(cell):
+    lay(cell, USUAL)
+    run = cell.run("serve")
+    watch(cell, lambda status: cell.scene["cup"].position[2] > 0.05)
+    cell.scene.remove("cup")
+    with pytest.raises(hilctl.SkillError, match="lost what it held"):
+        run.wait()
+    with pytest.raises(NotFoundError, match="no tracker sees a body named 'cup'"):
+        cell.run("serve")
+
+
 def test_every_body_is_recorded_and_the_user_chooses_among_them(cell, tmp_path, capsys):
     demo = cell.demo("serve")
     assert set(demo.bodies()) == {"cup", "tray", "Bowl 2"} and set(demo.objects()) == {"cup", "tray"}
