@@ -202,6 +202,10 @@ class Executor:
         ]
         changes, following = self._with_bodies(changes, now, True, kept)
         run = Run.restore(checkpoint.state, task.run.table)
+        if "frame" in changes and now.status.gripper_busy and not checkpoint.approaching:
+            raise RefusedError(
+                "the fingers are at work, so the frame cannot move now; ask again when they are done"
+            )
         if "goal" in changes:
             check_goal_matters(run, task.grips)
         run.change(changes)

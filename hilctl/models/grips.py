@@ -40,7 +40,7 @@ def grip_events(phases: Array, carried: dict[str, Array]) -> list[GripEvent]:
         start, end, width = float(phases[first]), float(phases[last]), float(widths[last])
         if width > widths[first]:
             holds = False
-        elif grasping is not None and end + PAUSE < phases[-1]:  # a gripper takes a moment to tell
+        elif grasping is not None:
             holds = bool(grasping[last : following[0] + 1 if following else None].max() > 0.5)
         elif width > SHUT:
             holds = following is None or bool(widths[following[1]] > width)

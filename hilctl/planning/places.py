@@ -57,10 +57,10 @@ def path_with_stays(run: Run, grips: list[GripEvent], phases: Array) -> tuple[Ar
     obstacles["centre"][obstacles["velocity"].any(axis=1)] = 1e6  # one that moves will pass
     cycles = np.arange(phases[0] // period, phases[-1] // period + 1) if record["periodic"] else [0]
     places = [
-        (start, f"the {'grasp' if grip.grasp else 'release'} at {grip.start:.1f} s")
+        (max(start, phases[0]), f"the {'grasp' if grip.grasp else 'release'} at {grip.start:.1f} s")
         for cycle in cycles
         for grip in grips
-        if phases[0] <= (start := cycle * period + grip.start) <= phases[-1]
+        if phases[0] - (grip.end - grip.start) <= (start := cycle * period + grip.start) <= phases[-1]
     ]
     rows, poses, last = [], [], phases[0]
     for phase, name in [*places, (phases[-1], "" if record["periodic"] else "the goal")]:

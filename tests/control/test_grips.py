@@ -253,3 +253,27 @@ def test_a_swap_at_any_moment_makes_each_grip_once():
 def test_a_disturbed_pick_and_place_does_what_was_shown_or_says_why_not(seed):
     outcome, true, off, log = pick_and_place.trial(seed)
     assert true, (outcome, off, log)
+
+
+@pytest.mark.parametrize("change", [{"obstacles": [(0.5, -0.16, 0.13, 0.03)]}, {"frame": [0.03, 0, 0]}])
+def test_no_live_change_takes_the_tool_from_its_place_while_the_fingers_close(change):
+    with picking_cell() as cell:
+        run = cell.run("move")
+        until(cell, GRASP + 0.2)
+        with pytest.raises(RefusedError):
+            cell.adjust(**change)
+        assert run.wait() == "finished" and box_off(cell) < 0.002
+
+
+@pytest.mark.parametrize("object_width", [None, 0.04])
+def test_a_take_that_ends_with_a_closing_is_a_grasp_only_if_it_held_something(object_width):
+    with simulate("franka", **({"object_width": object_width} if object_width else {})) as cell:
+        with cell.record("end", countdown=0):
+            cell.hand.push([0, 0.05, 0], 0.5)
+            cell.gripper("close" if object_width else 0.04)
+            cell.sleep(0.5)
+        cell.stop()
+        cell.gripper("open")
+        assert cell.run(cell.learn("end").ref).wait() == "finished"
+        status = cell.status()
+        assert (status.grasping, status.gripper) == (bool(object_width), pytest.approx(0.04, abs=0.002))

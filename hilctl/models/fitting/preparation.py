@@ -91,10 +91,13 @@ def trim_idle(demo: Trajectory) -> Trajectory:
     """`demo` without the time at each end in which neither the tool nor the gripper moves."""
     samples = prepare(demo)
     first, last = active_span(samples)
-    if "gripper" in samples.others:
-        t, width = samples.others["gripper"]
-        if np.ptp(width) > 2 * _GRIPPER_STILL:
-            opens, closes = moving_between(t, width[:, None], _GRIPPER_STILL)
+    for name in samples.others.keys() & {
+        "gripper",
+        "grasping",
+    }:  # a gripper takes a moment to tell of a grasp
+        t, values = samples.others[name]
+        if np.ptp(values) > 2 * _GRIPPER_STILL:
+            opens, closes = moving_between(t, values[:, None], _GRIPPER_STILL)
             first, last = min(first, opens), max(last, closes)
     found = np.isfinite(_coordinates(demo, None)[1].sum(axis=1))
     elapsed = demo.t - demo.t[found.argmax()]
