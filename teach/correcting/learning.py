@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.interpolate import CubicSpline
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
@@ -22,7 +23,9 @@ PHASE, COLUMNS = SAMPLE, SAMPLE + 8
 LEAST_TIME = 0.15  # s: less is a brush
 SPACING = 0.001  # m of path between knots
 SMOOTHING = 0.004  # m of path, as a standard deviation
+MARGIN = 0.02  # m beyond the path's ends, for the smoothing
 STEEPEST = 2.5  # m across for each m along: beyond that, the tool was stopped and put somewhere else
+UNFOLDED = 3.5  # m of path, at least, over which each m of an offset along the path fades
 FOLLOWED = 0.004  # m: a lead that never strays farther from the new path also gives the timing
 CRAWL = 0.005  # m/s that a pause counts as, so that each phase has a place of its own
 EASY_SPEED = 0.05  # m/s up to which a longer way takes no more time
@@ -49,7 +52,7 @@ def corrected(model: Model, performed: Model, samples: Array) -> Corrected | Non
 
     for lead in leads:
         lead[:, :6] = _in_model_frame(model, performed, lead)
-    offsets = _offsets(model, leads, way, lengths)
+    offsets = _offsets(model, leads, way, lengths, path)
     carried, notes = _carried(model, performed, samples, phases)
     notes = _path_notes(phases, offsets) + notes
     speeds = [
@@ -108,7 +111,9 @@ def _carried(model: Model, performed: Model, samples: Array, phases: Array) -> t
     return offsets, notes
 
 
-def _offsets(model: Model, leads: list[Array], way: Callable[[Array], Array], lengths: Array) -> Array:
+def _offsets(
+    model: Model, leads: list[Array], way: Callable[[Array], Array], lengths: Array, path: Array
+) -> Array:
     """The offset at each of the `lengths` along the path: as led, and fading on either side."""
     rows, total = np.vstack(leads), lengths[-1]
     places, numbers = way(rows[:, PHASE]), np.repeat(np.arange(len(leads)), [len(lead) for lead in leads])
@@ -138,23 +143,33 @@ def _offsets(model: Model, leads: list[Array], way: Callable[[Array], Array], le
         places = np.add.outer([-total, 0, total], places[order] % total).ravel()
         values, pinned = np.tile(values[order], (3, 1)), np.tile(pinned[order], 3)
 
-    even = np.linspace(-0.02, total + 0.02, int(total / SPACING * 2) + 81)
-    bump = _through(places, values, even)
+    even = np.linspace(-MARGIN, total + MARGIN, int(total / SPACING * 2) + 81)
+    tangents = np.gradient(path[:, :3], lengths, axis=0)
+    tangents = tables.resample(even % total if model.periodic else even, lengths, tangents)
+    bump = _through(places, values, even, tangents, pinned)
     bump = gaussian_filter1d(bump, SMOOTHING / (even[1] - even[0]), axis=0, mode="nearest")
     # Smoothing must not move a grip.
     missed = values[pinned] - tables.resample(places[pinned], even, bump)
-    bump += _through(places[pinned], missed, even)
+    bump += _through(places[pinned], missed, even, tangents, pinned[pinned])
     return editing.eased(model, CubicSpline(even, bump)(lengths), editing.FINE)
 
 
-def _through(places: Array, values: Array, at: Array) -> Array:
+def _through(places: Array, values: Array, at: Array, tangents: Array, pinned: NDArray[np.bool_]) -> Array:
     """Offsets that have these `values` at these `places` along the path, and fade away from them."""
     places, values = np.r_[-1e6, places, 1e6], np.pad(values, ((1, 1), (0, 0)))
     fades, after = np.array([fade_length(float(size)) for size in _size(values)]), places.searchsorted(at)
     gaps, offsets = places[after] - places[after - 1], np.zeros((len(at), 6))
-    for knot in (after - 1, after):
+    # An offset that fades where the path runs its way takes back progress, and could fold the path over.
+    ahead, behind = fades.copy(), fades.copy()
+    for knot, side, longer in ((after - 1, 1, ahead), (after, -1, behind)):
+        near = (abs(at - places[knot]) < fades[knot]) & ~np.pad(pinned, 1)[knot]
+        np.maximum.at(longer, knot, UNFOLDED * side * np.sum(values[knot, :3] * tangents, axis=1) * near)
+    # That must not make it reach the path's ends.
+    ahead = np.minimum(ahead, np.maximum(fades, at[-1] - 1.5 * MARGIN - places))
+    behind = np.minimum(behind, np.maximum(fades, places - at[0] - 1.5 * MARGIN))
+    for knot, own in ((after - 1, ahead), (after, behind)):
         # Between two knots that are near, the two fades add up to a smooth step from one to the other.
-        reach = np.where(gaps < fades[after] + fades[after - 1], gaps, fades[knot])
+        reach = np.where(gaps < ahead[after - 1] + behind[after], gaps, own[knot])
         x = (abs(at - places[knot]) / reach).clip(0, 1)
         offsets += (1 - tables.minimum_jerk(x))[:, None] * values[knot]
     return offsets

@@ -244,3 +244,19 @@ def test_a_release_goes_with_a_grasp_that_is_spliced_in_at_another_height(by):
         log = run.log()
         released = log.position[np.flatnonzero(log["grasping"] > 0.5)[-1]]
         assert distance(released, np.add(PLACE, [0, 0, by])) < NEAR
+
+
+def test_a_lead_that_ends_before_a_bend_does_not_fold_the_path_over():
+    with simulate("ur") as cell:
+        t = np.linspace(0, 4, 401)
+        way = 0.15 * (1 - np.cos(np.pi * t / 4)) - 0.15
+        rise = 0.006 * np.logaddexp(0, way / 0.006)  # level, and then straight up
+        position = np.column_stack([0.45 + 0 * t, way - rise, 0.2 + rise])
+        cell.import_demo(hilctl.Trajectory(t, position, np.tile(cell.pose()[3:], (len(t), 1))), "corner")
+        cell.learn("corner", trim=False)
+        run = cell.correct("corner", speed=0.5)
+        place = push(cell, None, UP, 1.8)
+        run.wait()
+        new = points(cell.model(run.ref))
+        assert off(cell.model(run.ref), place) < NEAR
+        assert (np.maximum.accumulate(new[:, 2]) - new[:, 2]).max() < UNCHANGED
