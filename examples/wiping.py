@@ -21,7 +21,7 @@ with simulate("sim") as cell:
     cell.adjust(centre=[0.45, 0.03, 0.2])
     run.wait(3, watch=log.append)
     cell.adjust(centre=[0.45, 0.15, 0.2], amplitude=0.5, speed=1.3)
-    run.wait(2, watch=log.append)
+    run.wait(3, watch=log.append)
     cell.adjust(finish=True)
     outcome = run.wait(watch=log.append)
 

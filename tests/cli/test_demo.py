@@ -8,6 +8,8 @@ from hilctl.cli import demo, scenario
 from hilctl.drivers.sim import simulate
 from hilctl.errors import HilctlError
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_demo_succeeds_and_leaves_only_its_plot(tmp_path):
     done = subprocess.run([*HILCTL, "demo"], cwd=tmp_path, capture_output=True, text=True, check=False)

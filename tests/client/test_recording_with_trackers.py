@@ -181,6 +181,8 @@ def test_a_model_object_is_not_carried_into_the_frame_of_a_skill_beside_it():
         with cell.record("pick", relative_to="cup", countdown=0):
             cell.hand.push([0.05, 0, 0], 0.4)
         cell.learn("pick")
-        with pytest.raises(InputError, match="mocap/cup and the base"):
-            cell.run("pick", DMP.fit(reach(cell.pose())))
-        assert cell.status().mode == "hold"
+        cell.stop()
+        in_base = reach(cell.pose())
+        Puppet(cell.link, "mocap", "cup").place([0.45, 0.1, 0.3])
+        assert cell.run("pick", DMP.fit(in_base)).wait() == "finished"
+        assert distance(cell.pose(), in_base.position[-1]) < 0.002

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import situations
 
+pytestmark = pytest.mark.slow
+
 
 def assert_within_bounds(figures):
     assert figures

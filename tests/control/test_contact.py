@@ -11,6 +11,8 @@ from hilctl.drivers.sim import simulate
 from hilctl.errors import InputError, RefusedError
 from hilctl.models import model_from_bytes, sequence
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=list(tasks.CELLS))
 def cell(request):

@@ -14,6 +14,8 @@ from hilctl.drivers.trackers.puppet import Puppet
 from hilctl.errors import InputError, PreflightError
 from hilctl.planning import tool_shape
 
+pytestmark = pytest.mark.slow
+
 LINE = through([[0.45, -0.25, 0.2], [0.45, 0.25, 0.2]], [0, 4])
 
 

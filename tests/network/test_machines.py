@@ -16,6 +16,8 @@ from hilctl.errors import NoAnswerError
 from hilctl.messages.control import GetStatus, Guide
 from hilctl.setup.doctor import examine
 
+pytestmark = pytest.mark.slow
+
 CELL = """
 watchdog = 5
 rate = 250

@@ -3,6 +3,8 @@
 import pytest
 from supervisor.fault_matrix import Case, bench
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def cell(tmp_path_factory):
