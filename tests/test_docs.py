@@ -161,6 +161,7 @@ def test_the_readme_lists_every_page():
     assert all(f"docs/{page.name}" in PAGES[0].read_text() for page in PAGES[1:])
 
 
+@pytest.mark.slow
 @each_page(session)
 def test_the_commands_of_a_page_run_in_order(page, folder, terminal):
     for block in session(page):

@@ -12,6 +12,8 @@ from hilctl.drivers.sim import simulate
 from hilctl.errors import PreflightError, RefusedError
 from hilctl.models.grips import grip_events
 
+pytestmark = pytest.mark.slow
+
 T = np.arange(0, 6, 0.02)
 
 
