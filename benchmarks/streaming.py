@@ -17,6 +17,7 @@ from scipy.signal import savgol_filter
 
 import hilctl
 from hilctl.client import Cell
+from hilctl.models.tables import minimum_jerk
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from cells import running_cell
@@ -81,14 +82,11 @@ def tracking(files):
             t = np.arange(0, min(demo.duration, LONGEST), 0.1)
             offsets = np.column_stack([np.interp(t + demo.t[0], demo.t, x) for x in demo.position.T])
             # Centred on the arm's home, as the recording's own place may be out of this arm's reach.
-            offsets = (offsets - offsets.mean(axis=0) + [0.05, 0, 0]) * np.c_[ease(t)]
+            offsets = (offsets - offsets.mean(axis=0) + [0.05, 0, 0]) * np.c_[
+                minimum_jerk((t / 2).clip(0, 1))
+            ]
             met &= compare(arm, file.stem, t, offsets, CubicSpline(t, offsets), timed=True)[0]
     return met
-
-
-def ease(t):
-    x = (t / 2).clip(0, 1)
-    return x**3 * (10 - 15 * x + 6 * x * x)
 
 
 def latency():

@@ -3,22 +3,20 @@
 import math
 import secrets
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from hilctl.arms.chain import tool_poses
-from hilctl.config import USER, CellConfig
-from hilctl.control.following import body_pose, with_option
+from hilctl.config import CellConfig
+from hilctl.control.following import with_option
 from hilctl.control.modes import check_entry
 from hilctl.errors import (
     ConfirmationError,
     FaultError,
     InputError,
-    NotFoundError,
     PreflightError,
     RefusedError,
 )
@@ -36,7 +34,7 @@ from hilctl.messages.control import (
     Stop,
 )
 from hilctl.messages.correcting import ExecuteSoftly
-from hilctl.messages.moves import Move, Preview, Started
+from hilctl.messages.moves import Preview, Started
 from hilctl.messages.options import LiveOptions, RunOptions
 from hilctl.messages.packing import pack
 from hilctl.messages.teach import AdjustRun
@@ -45,21 +43,19 @@ from hilctl.models.execution.offsets import catch_up
 from hilctl.models.execution.state import RUN
 from hilctl.models.metric import LEVER
 from hilctl.models.objects import BASE
-from hilctl.models.sequence_objects import IN_HAND, tied
 from hilctl.models.tables import angles
 from hilctl.options import checked
 from hilctl.planning.places import check_goal_matters
 from hilctl.planning.planner import Plan, Planner, Task
+from hilctl.runtime.compiled import Record
 from hilctl.trajectory import Array
 
-BODY_TIMEOUT = 1.0  # s to wait for a tracked body
+from .locating import BodyLocator, Steps, followed_pose
+
 MOVED = 0.01  # m: a body that is this far from where a run last saw it has been moved
 STILL_THERE = 0.001  # m from a move's end, within which the next one counts from there
 PREVIEW_SAMPLES = 2000
 RESTART = "it cannot take over in motion from here, so the arm stops first, and goes to its start"
-
-Steps = list[Model | Move]
-Options = TypeVar("Options", bound=LiveOptions)
 
 
 class _Job(NamedTuple):
@@ -72,6 +68,11 @@ class _Job(NamedTuple):
     soft_run: int = 0
     """The id of a correction run."""
 
+    @property
+    def plain(self) -> bool:
+        """It only moves the arm, so an unfinished skill can be resumed after it."""
+        return self.from_here and not self.task.grips
+
 
 class Performance(NamedTuple):
     """A correction run's model as preflight laid it out, and a preflight of another from the same start."""
@@ -82,7 +83,7 @@ class Performance(NamedTuple):
 
 class Executor:
     def __init__(self, config: CellConfig, link: Link) -> None:
-        self._config, self._link = config, link
+        self._config, self._link, self._bodies = config, link, BodyLocator(link)
         self._planner: Planner | None = None
         self._latest: tuple[int, _Job, Plan] | None = None
         self._set_aside: tuple[_Job, Checkpoint, Status] | None = None
@@ -114,7 +115,7 @@ class Executor:
         now = self._link.ask(GetSnapshot())
         if (now.status.run, now.status.mode) != (run, "run") or not now.last_run:
             raise RefusedError("the run has ended")
-        left = (np.frombuffer(now.last_run.state, RUN)[0]["stop"] - now.status.phase) / now.status.duration
+        left = (_record(now.last_run)["stop"] - now.status.phase) / now.status.duration
         options: RunOptions = {"cycles": max(math.ceil(left), 1) if left < math.inf else None}
         move = self._prepare(name, [model], options, None, silent, now)._replace(soft_run=run)
         if (plan := self._current_planner().blending(move.task, now, True)) is None:
@@ -125,7 +126,7 @@ class Executor:
     def _performance(self, move: _Job, now: Snapshot) -> Performance:
         planner, options, objects = self._current_planner(), move.options, move.task.model.objects
         for body in move.following:
-            options = with_option(options, body, _followed(body))
+            options = with_option(options, body, followed_pose(body))
         frames = dict(zip(objects.names, objects.poses, strict=True)) if objects else {}
         options = checked(options | {"frame": None}) if objects else options
 
@@ -176,8 +177,8 @@ class Executor:
         grasped = now.status.grasping or any(grip.grasp and grip.start < phase for grip in task.grips)
         for body in checkpoint.following:
             if run.needs(body.object, math.inf) if body.object else not (body.held and grasped):
-                was, body = body.pose, replace(body, pose=self._locate(body.body), held=False)
-                run.change(with_option({}, body, _followed(body)))
+                was, body = body.pose, replace(body, pose=self._bodies.locate(body.body), held=False)
+                run.change(with_option({}, body, followed_pose(body)))
                 if math.dist(was[:3], body.pose[:3]) > MOVED:  # the old goal may be the blocked one
                     catch_up(record, math.inf)
             following.append(body)
@@ -200,7 +201,7 @@ class Executor:
         kept = [
             b for b in checkpoint.following if not (b.object in frames if b.object else b.role in changes)
         ]
-        changes, following = self._with_bodies(changes, now, True, kept)
+        changes, following = self._bodies.with_bodies(changes, now, True, kept)
         run = Run.restore(checkpoint.state, task.run.table)
         if "frame" in changes and now.status.gripper_busy and not checkpoint.approaching:
             raise RefusedError(
@@ -242,7 +243,7 @@ class Executor:
         target, here = move.task.model.pivot, tool_poses(self._current_planner().arm, now.q)
         there = math.dist(target[:3], here[:3]) + LEVER * angles(target[3:], here[3:]) < STILL_THERE
         on_its_way = outcome == "running" and not (
-            now.status.waiting_for or np.frombuffer(now.last_run.state, RUN)["speed_wanted"] == 0
+            now.status.waiting_for or _record(now.last_run)["speed_wanted"] == 0
         )
         return target if on_its_way or (outcome == "finished" and there) else None
 
@@ -266,7 +267,7 @@ class Executor:
         ):
             raise InputError(f"a plain move begins where the arm is, so it takes no {placed.pop()}")
         model = planner.joined(
-            self._in_scene(steps, options), now, last_target, bool(options.get("confirmed")), progress
+            self._bodies.in_scene(steps, options), now, last_target, bool(options.get("confirmed")), progress
         )
         same_skill = _skill(name) == _skill(status.model or "") and not from_here
         if status.mode == "run" and now.last_run and self._latest:
@@ -276,7 +277,7 @@ class Executor:
         if model.objects and isinstance(options.setdefault("frame", {}), dict):
             bodies = {tie.frame: tie.frame for tie in model.ties if tie.frame != BASE}
             options["frame"] = bodies | options["frame"]
-        resolved, following = self._with_bodies(options, now, same_skill)
+        resolved, following = self._bodies.with_bodies(options, now, same_skill)
         if isinstance(resolved.get("frame"), dict):
             model = model.with_frames(resolved.pop("frame"))
         task = planner.task(model, resolved, now, same_skill, taught=any(isinstance(s, Model) for s in steps))
@@ -292,22 +293,6 @@ class Executor:
                 )
         return _Job(name, task, options, following, from_here)
 
-    def _in_scene(self, steps: Steps, options: RunOptions) -> Steps:
-        """A sequence's skills where their objects are now, so that the ways between them are true."""
-        if len({step.relative_to if isinstance(step, Model) else None for step in steps}) > 1:
-            steps = [tied(step) if isinstance(step, Model) else step for step in steps]
-        given, placed = frames if isinstance(frames := options.get("frame"), dict) else {}, []
-        for step in steps:
-            if isinstance(step, Model) and step.objects and len(steps) > 1:
-                bodies = {
-                    tie.frame: given.get(tie.frame, tie.frame) for tie in step.ties if tie.frame != BASE
-                }
-                step = step.with_frames(
-                    {k: self._locate(v) if isinstance(v, str) else v for k, v in bodies.items()}
-                )
-            placed.append(step)
-        return placed
-
     def _kept(self, model: Model, same_skill: bool, options: RunOptions, running: Checkpoint) -> RunOptions:
         """What a swap keeps: the obstacles and, from a version of the same skill, its placing and speed."""
         assert self._latest
@@ -318,7 +303,7 @@ class Executor:
             kept["frame"] = kept["frame"] if frames[0] == frames[1] else None
         if same_skill and "speed" in options:
             kept["speed"] = running.speed
-        spheres = np.frombuffer(running.state, RUN)[0]["obstacles"]
+        spheres = _record(running)["obstacles"]
         rows = np.column_stack([spheres["centre"], spheres["radius"], spheres["velocity"]])
         return checked(kept | {"obstacles": rows[: spheres["count"]].tolist() or None})
 
@@ -363,18 +348,11 @@ class Executor:
         request.check_grasp, request.load_radius = task.model.skill.check_grasp, task.load_radius
         progress("starting")  # raises if the asker no longer waits
         self._link.ask(request)
-        if not move.from_here or move.task.grips:
+        last, ending = self._latest, now.last_run
+        if not move.plain:
             self._set_aside = None
-        elif (
-            self._latest
-            and now.last_run
-            and now.last_run.outcome != "finished"
-            and self._latest[0] == status.run
-        ):
-            skill = self._latest[1]
-            self._set_aside = (
-                self._set_aside if skill.from_here and not skill.task.grips else (skill, now.last_run, status)
-            )
+        elif last and last[0] == status.run and not last[1].plain and ending and ending.outcome != "finished":
+            self._set_aside = last[1], ending, status
         self._latest = run, move, plan
         return Started(
             run=run,
@@ -411,63 +389,12 @@ class Executor:
             self._planner = Planner(self._config, arm)
         return self._planner
 
-    def _with_bodies(
-        self, options: Options, now: Snapshot, same_skill: bool, kept: Sequence[Following] = ()
-    ) -> tuple[Options, list[Following]]:
-        """The options with each body's present pose in place of its name, and the bodies to follow."""
-        frame, resolved = options.get("frame"), options.copy()
-        frames = frame if isinstance(frame, dict) else {None: frame}
-        named = [
-            Following(body, "frame", [], object=key) for key, body in frames.items() if isinstance(body, str)
-        ]
-        named += [Following(goal, "goal", [])] if isinstance(goal := options.get("goal"), str) else []
-        if sum(not each.object for each in [*kept, *named]) > 1:
-            raise InputError("a run can follow one body for its goal or for its frame, not for both")
-        found = [self._find(each, now, same_skill) for each in named]
-        for each in found:
-            resolved = with_option(resolved, each, _followed(each))
-        return resolved, [*kept, *found]
-
-    def _find(self, wanted: Following, now: Snapshot, same_skill: bool) -> Following:
-        status = now.status
-        # In the gripper or just let go, it counts as lying where it was picked up.
-        # The fingers stay closed after they have dropped or missed it, and then it may be anywhere.
-        lost = now.last_run and now.last_run.outcome == "failed" and not status.grasping
-        lately = (now.closed and not lost) or (status.mode == "run" and (same_skill or not wanted.object))
-        for last in now.last_run.following if now.last_run and lately else ():
-            if last.held and last.body == wanted.body:
-                return replace(wanted, pose=last.pose, held=True)
-        pose = self._locate(wanted.body)
-        near = math.dist(pose[:3], status.position) < IN_HAND
-        in_hand = wanted.role == "frame" and not wanted.object and status.grasping and near
-        return replace(wanted, pose=pose, held=in_hand)
-
-    def _locate(self, body: str) -> list[float]:
-        seen: set[str] = set()
-        hint = ""
-        with closing(self._link.subscribe("poses")) as stream:
-            deadline = self._link.now() + BODY_TIMEOUT
-            while self._link.now() < deadline:
-                for poses in reversed(stream.take(0.05)):
-                    if (pose := body_pose(poses, body)) is not None:
-                        return pose
-                    if poses.find(body) is not None and not poses.calibrated:
-                        raise RefusedError(
-                            f"the tracker {poses.tracker} is not calibrated; run `hilctl calibrate`"
-                        )
-                    if poses.tracker == USER and poses.find(body):
-                        hint = ". Its pose from set_body is stale: set it again, or give a longer timeout"
-                    seen.update(name for name, found in poses.bodies.items() if found.tracked)
-        raise NotFoundError(
-            f"no tracker sees a body named {body!r}; in view: {', '.join(sorted(seen)) or 'none'}{hint}"
-        )
-
 
 def _skill(name: str) -> str:
     """`pour@2` and `pour@3` are versions of one skill."""
     return name.partition("@")[0]
 
 
-def _followed(following: Following) -> list[float]:
-    """A goal takes only the body's position."""
-    return following.pose[:3] if following.role == "goal" else following.pose
+def _record(checkpoint: Checkpoint) -> Record:
+    """The model's run record, as it was at the checkpoint."""
+    return np.frombuffer(checkpoint.state, RUN)[0]

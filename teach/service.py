@@ -30,9 +30,10 @@ from hilctl.messages.teach import (
 from hilctl.models import Model, model_from_bytes
 
 from .correcting.corrector import Corrector
-from .executor import Executor, Steps
+from .executor import Executor
 from .library import sequences
 from .library.service import LibraryService
+from .locating import Steps
 from .recording.recorder import Recorder
 
 

@@ -11,7 +11,7 @@ from hilctl.models import Model, checks, joint_move, sequence, tables
 from hilctl.models.sequence_objects import following_on
 from hilctl.trajectory import Array
 
-from .approach import ApproachPlanner, objection
+from .approach import ApproachPlanner, Route, objection
 
 RAMP = 0.25  # s to gather speed
 TURN_LEVER = 0.2  # m that a radian counts as, so that 0.1 m/s turns the tool at 0.5 rad/s
@@ -80,14 +80,16 @@ class MovePlanner:
             tool_poses(self._arm, saved)[:3], goal[:3], atol=1e-3
         ):
             return self._to_joints(saved)
-        route = self._approaches.to_poses(self._joints(), np.zeros(1), goal[None], None, self._progress)
-        route.need(self._confirmed)
-        return route.approach or joint_move([self._joints(), route.joints[0]], RAMP)
+        return self._by(
+            self._approaches.to_poses(self._joints(), np.zeros(1), goal[None], None, self._progress)
+        )
 
     def _to_joints(self, goal: Array) -> Model:
-        route = self._approaches.to_joints(self._joints(), np.zeros(1), goal[None])
+        return self._by(self._approaches.to_joints(self._joints(), np.zeros(1), goal[None]))
+
+    def _by(self, route: Route) -> Model:
         route.need(self._confirmed)
-        return route.approach or joint_move([self._joints(), goal], RAMP)
+        return route.approach or joint_move([self._joints(), route.joints[0]], RAMP)
 
     def _joints(self) -> Array:
         """Where the steps so far leave the arm."""
