@@ -13,8 +13,10 @@ import numpy as np
 from compute import peer_fit
 
 from hilctl.cli.demo import simulated_cell
-from hilctl.cli.scenario import figure_of_eight
 from hilctl.client import Cell
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from motions_on_arm import figure_of_eight
 
 TAKE = 30.0
 TARGET = 4.0
@@ -22,9 +24,9 @@ TARGET = 4.0
 
 def take_to_run(cell: Cell) -> list[float]:
     """Seconds to finish the take, to learn it, and to check and start the run."""
-    figure = figure_of_eight(cell.pose())
+    figure = figure_of_eight(cell.pose()[:3], TAKE)
     take = cell.record("timed", countdown=0)
-    cell.hand.guide(figure.replace(t=figure.t * TAKE / figure.duration))
+    cell.hand.guide(figure)
     times = [time.perf_counter()]
     for step in (take.finish, lambda: cell.learn("timed"), lambda: cell.run("timed")):
         step()

@@ -18,6 +18,7 @@ from cyclopts import Parameter, validators
 from hilctl.bus import Bus
 from hilctl.client import Cell, connect
 from hilctl.errors import HilctlError
+from hilctl.messages.console import GetConsoleLink
 from hilctl.runtime.lifetime import end_with_parent
 
 from .output import say
@@ -27,11 +28,11 @@ Picture = Annotated[Path, Parameter(alias="-o", validator=validators.Path(ext=("
 
 
 def demo(*, output: Picture = Path("hilctl-demo.png")) -> None:
-    """Watch the whole scenario on the simulated arm, unattended. It takes under a minute.
+    """Watch a pick-and-place being taught and corrected on the simulated arm. It takes about a minute.
 
-    A simulated hand guides the arm through a figure of eight. The arm learns it and performs it, is held
-    and pushed, and takes a new model with a new goal while it moves. Each step is measured, and the
-    command fails if one is wrong. Your own library and cell are not touched.
+    A simulated hand shows the task once. The objects are moved, and the arm does it there. It is held and
+    pushed, the hand corrects its path, and the new version is swapped in while it moves. Each step is
+    measured, and the command fails if one is wrong. Your own library and cell are not touched.
 
     Parameters
     ----------
@@ -40,7 +41,7 @@ def demo(*, output: Picture = Path("hilctl-demo.png")) -> None:
     """
     treat_signals_as_ctrl_c()
     wrong = []
-    with TemporaryDirectory(prefix="hilctl-demo-") as home, simulated_cell(Path(home)) as cell:
+    with TemporaryDirectory(prefix="hilctl-demo-") as home, simulated_cell(Path(home), console=True) as cell:
         from .scenario import Scenario
 
         scenario = Scenario(cell, output)
@@ -58,15 +59,16 @@ def demo(*, output: Picture = Path("hilctl-demo.png")) -> None:
 
 
 @contextmanager
-def simulated_cell(home: Path) -> Iterator[Cell]:
+def simulated_cell(home: Path, console: bool = False) -> Iterator[Cell]:
     # Nothing here can get hurt, so the watchdog may sit out the longest stall of a busy machine.
     shipped = (files("hilctl.configs") / "sim.toml").read_text(encoding="utf-8").splitlines()
     lines = ["watchdog = 5.0", *(line for line in shipped if not line.startswith("watchdog"))]
     (home / "cell.toml").write_text("\n".join(lines), encoding="utf-8")
     say("Starting a simulated FR3. The first start after an install compiles, which takes longer.")
+    options = [] if console else ["--no-console"]
     with (home / "up.log").open("wb") as log, Bus(home) as bus:
         up = subprocess.Popen(
-            [sys.executable, "-P", "-m", "hilctl", "up", home / "cell.toml", "--no-console"],
+            [sys.executable, "-P", "-m", "hilctl", "up", home / "cell.toml", *options],
             env=os.environ | {"HILCTL_HOME": str(home)},
             stdin=subprocess.DEVNULL,
             stdout=log,
@@ -84,8 +86,18 @@ def simulated_cell(home: Path) -> Iterator[Cell]:
                 said = (home / "up.log").read_text(errors="replace").strip().rpartition("\n")[2]
                 raise HilctlError(f"the simulated cell did not start: {said.removeprefix('error: ')}")
             with cell:
+                if console:
+                    _offer_console(cell)
                 yield cell
         finally:
             up.terminate()
             up.wait()
             shutil.rmtree(bus.folder, ignore_errors=True)
+
+
+def _offer_console(cell: Cell) -> None:
+    with progress("starting the console"):
+        while (console := cell.processes()["console"]).state == "starting":
+            cell.sleep(0.05)
+    if console.state == "running":
+        say(f"To watch it, open {cell.ask(GetConsoleLink())}")

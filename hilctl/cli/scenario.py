@@ -6,21 +6,24 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
-from scipy.spatial.transform import Rotation
+from spatialmath import SE3
 
 from hilctl.client import Cell, Run
 from hilctl.errors import HilctlError
+from hilctl.geometry.poses import pose_from
 from hilctl.messages.control import Status
-from hilctl.models.tables import minimum_jerk
-from hilctl.trajectory import Array, Trajectory
+from hilctl.trajectory import Array
 
 from .output import say
 
-NAME = "eight"
-PMDS, DMP = f"{NAME}@1", f"{NAME}@2"
-MOVING, PAUSE = 2.5, 1.0
-"""Seconds for each half of the figure, and between them."""
+NAME = "place"
+SIZES = {"cube": (0.04, 0.04, 0.04), "tray": (0.16, 0.16, 0.02)}
+SHOWN = {"cube": SE3(0.42, -0.2, 0), "tray": SE3(0.42, 0.2, 0)}
+MOVED = {"cube": SE3(0.54, -0.24, 0) * SE3.Rz(0.5), "tray": SE3(0.5, 0.28, 0) * SE3.Rz(-0.4)}
+"""Where each object stands on the table, in the take and in the runs."""
+ON_CUBE, ON_TRAY, ABOVE = SE3(0, 0, 0.005), SE3(0, 0, 0.036), SE3(0, 0, 0.12)
+LIFT = 0.08
+"""m by which the hand corrects the path."""
 LONGEST_RUN = 60.0
 STALL = 0.04
 """Seconds that control, or this process, may be late before that could spoil a measurement."""
@@ -43,21 +46,26 @@ class Measurement(NamedTuple):
 
     def __str__(self) -> str:
         verdict = f"at most {self.limit:g}" + ("" if self.ok else ": WRONG")
-        return f"{self.what:<48}{self.value:8.{2 if self.unit else 0}f} {self.unit:<7}({verdict})"
+        return f"{self.what:<52}{self.value:7.{1 if self.unit else 0}f} {self.unit:<4}({verdict})"
 
 
 class Scenario:
+    """A pick-and-place that is shown once, run among moved objects, held, corrected and swapped."""
+
     def __init__(self, cell: Cell, plot: Path) -> None:
         self._cell, self._plot = cell, plot
         self._stall = 0.0
-        self._rate = cell.config().rate
+        config = cell.config()
+        self._rate, self._table = config.rate, config.limits.table
+        self._down = pose_from((0, 0, 0), cell.pose()[3:])
 
     def scenes(self) -> dict[str, Callable[[], list[Measurement]]]:
         return {
-            "A hand guides the arm through a figure of eight with a pause, and it is learned.": self.teach,
-            "The arm performs it.": self.replay,
-            "It performs it again. The hand holds it for 3 s, and later pushes it 10 cm aside.": self.disturb,
-            "While it moves, a DMP of the same motion with a new goal is swapped in.": self.swap,
+            "A hand shows the arm once how to put a cube on a tray.": self.teach,
+            "The cube and the tray are moved. The arm does it there.": self.repeat,
+            "A hand holds the arm, and pushes it aside. It yields.": self.disturb,
+            "A hand corrects it: carry the cube higher.": self.correct,
+            "The new version is swapped in while the arm moves.": self.swap,
         }
 
     def play(self, scene: Callable[[], list[Measurement]]) -> list[Measurement]:
@@ -78,85 +86,117 @@ class Scenario:
         return scene()
 
     def teach(self) -> list[Measurement]:
-        cell = self._cell
-        figure = figure_of_eight(cell.pose())
-        for replays_left in range(REPLAYS, -1, -1):
-            with cell.record(NAME, countdown=0) as take:
-                cell.hand.guide(figure)
-            # A stall would be learned as a pause, and spoil every later scene.
-            if (stall := np.diff(cell.demo(NAME).t).max()) < STALL or not replays_left:
-                break
-            say(f"   This machine stalled for {1000 * stall:.0f} ms in the take. Once more.")
+        cell, hand = self._cell, self._cell.hand
+        self.set_out(SHOWN)
+        pick, place = self._pose("cube") * ON_CUBE * self._down, self._pose("tray") * ON_TRAY * self._down
+        cell.move_to(ABOVE * pick, speed=0.4).wait()
+        with cell.record(NAME, relative_to=[*SIZES], countdown=0) as take:
+            for target in pick, place:
+                if target is place:
+                    hand.move_to(ABOVE * target, 2.5)
+                hand.move_to(target, 1.2)
+                take.grip()
+                cell.sleep(0.1)
+                while cell.status().gripper_busy:
+                    cell.sleep(0.02)
+                hand.move_to(ABOVE * target, 0.8)
+            hand.release()
+        self._on_tray = self._cube_on_tray()
+        self._stall = np.diff(cell.demo(NAME).t).max()
         learned = cell.learn(NAME)
-        cell.learn(NAME, model="dmp")
-        path = cell.model(PMDS).rollout(0.001)
-        self._phases, self._path = path.t, path.channels()
-        self._travelled = np.r_[0, np.linalg.norm(np.diff(self._path["position"], axis=0), axis=1).cumsum()]
-        self._duration = learned.duration
+        self._first = learned.ref
         return [
             Measurement("gaps in the recording", len(take.state.notes), "", 0),
             Measurement("the model's distance from the recording, RMS", 1000 * learned.rms, "mm", 1),
         ]
 
-    def replay(self) -> list[Measurement]:
-        run = self._cell.run(PMDS)
-        motion = [state for state in self._watch(run) if state.stage == "motion"]
-        distances, angles = self._errors(motion)
-        lateness = abs(self._seconds(motion) / self._duration - 1)
-        return [
-            Measurement(
-                "the tool's distance from the model's path, RMS", np.sqrt(np.mean(distances**2)), "mm", 1.5
-            ),
-            Measurement("at worst", distances.max(), "mm", 3),
-            Measurement("its orientation, at worst", angles.max(), "°", 1),
-            Measurement("its duration differs by", 100 * lateness, "%", 1),
-        ]
+    def repeat(self) -> list[Measurement]:
+        self.set_out(MOVED)
+        self._watch(self._cell.run(self._first))
+        return [self._miss()]
 
     def disturb(self) -> list[Measurement]:
-        hand, run = self._cell.hand, self._cell.run(PMDS)
-        self._watch(run, lambda state: state.stage == "motion" and state.phase > 0.8)
+        self.set_out(MOVED)
+        hand, run = self._cell.hand, self._cell.run(self._first)
+        self._watch(run, self._carried(0.05))
         hand.hold()
-        caught, held = self._cell.status(), self._watch(run, seconds=3.0)[-1]
+        caught, held = self._cell.status(), self._watch(run, seconds=1.5)[-1]
         force = hand.force
-        hand.release()
-        crept = np.ptp(np.interp([caught.phase, held.phase], self._phases, self._travelled))
-
-        self._watch(run, lambda state: state.phase > self._duration - MOVING + 0.3)
-        hand.push([0.0, 0.0, 0.1], 1.0)
-        after = self._watch(run)
+        hand.push([-0.08, 0.0, 0.04], 1.0)
+        self._watch(run)
         self._cell.plot(None, self._plot)
-        away = np.flatnonzero(self._errors(after)[0] > 3)
+        crept = np.linalg.norm(np.subtract(held.position, caught.position))
         return [
-            Measurement("held, the phase moves on by", 1000 * crept, "mm", 10),
-            Measurement("and the hand then feels", force, "N", 35),
-            Measurement(
-                "pushed, it is back within 3 mm after",
-                self._seconds(after[: away.max(initial=0) + 1]),
-                "s",
-                2,
-            ),
-            self._miss(self._path["position"][-1]),
+            Measurement("held, the tool moves on by", 1000 * float(crept), "mm", 10),
+            Measurement("and then rests against the hand with", force, "N", 15),
+            self._miss(),
+        ]
+
+    def correct(self) -> list[Measurement]:
+        self.set_out(MOVED)
+        cell, run = self._cell, self._cell.correct(self._first)
+        self._watch(run, self._carried(0.1))
+        cell.adjust(speed=0.25)  # a slow tool is easier to lead, and the speed is not learned
+        self._watch(run, self._carried(0.48))
+        cell.hand.push([0.0, 0.0, LIFT], 1.2, release=False)
+        self._led_to = self._watch(run, seconds=0.2)[-1].position
+        force = cell.hand.peak_force
+        cell.hand.release()
+        self._watch(run, self._carried(0.75))
+        cell.adjust(speed=1.0)
+        self._watch(run)
+        self._corrected = run.ref
+        return [
+            Measurement(f"lifting the tool by {100 * LIFT:.0f} cm takes", force, "N", 20),
+            Measurement("corrections that were not saved", float(run.ref == self._first), "", 0),
         ]
 
     def swap(self) -> list[Measurement]:
         cell = self._cell
-        goal = self._path["position"][-1] + (0.05, 0.08, 0.05)
-        self._watch(cell.run(PMDS), lambda state: state.stage == "motion" and state.phase > 0.8)
+        self.set_out(MOVED)
+        self._watch(cell.run(self._first), lambda state: state.stage == "motion" and state.phase > 0.3)
         with closing(cell.link.subscribe("setpoint")) as stream:
-            run = cell.run(DMP, goal=goal)
+            run = cell.run(self._corrected)
             self._watch(run, seconds=0.5)
             setpoints = stream.take()
         self._watch(run)
         dq, steps = np.array([each.dq for each in setpoints]), np.diff([each.seq for each in setpoints])
         acceleration = abs(np.diff(dq, axis=0)) / steps[:, None] * self._rate
         allowed = [joint.acceleration for joint in cell.arm().joints]
+        nearest = np.linalg.norm(run.log().channels()["position"] - self._led_to, axis=1).min()
         return [
             Measurement("stops for the swap", float(not run.swapped), "", 0),
             Measurement(
                 "joint acceleration in it, against the limit", 100 * (acceleration / allowed).max(), "%", 100
             ),
-            self._miss(goal),
+            Measurement("the tool passes where the hand led it, within", 1000 * nearest, "mm", 5),
+            self._miss(),
         ]
+
+    def set_out(self, places: dict[str, SE3]) -> None:
+        """Put the cube and the tray on the table, whatever the last scene has left."""
+        scene = self._cell.scene
+        for name in scene:
+            scene.remove(name)
+        self._cell.gripper("open")
+        for name, place in places.items():
+            scene.add(name, SIZES[name], SE3(0, 0, self._table + SIZES[name][2] / 2) * place, mass=0.1)
+
+    def _pose(self, name: str) -> SE3:
+        box = self._cell.scene[name]
+        return pose_from(box.position, box.quat_xyzw)
+
+    def _cube_on_tray(self) -> Array:
+        return np.array((self._pose("tray").inv() * self._pose("cube")).t)
+
+    def _miss(self) -> Measurement:
+        miss = np.linalg.norm(self._cube_on_tray() - self._on_tray)
+        return Measurement("the cube misses its place on the tray by", 1000 * float(miss), "mm", 2)
+
+    def _carried(self, share: float) -> Callable[[Status], bool]:
+        """Whether the cube has come that share of its way to the tray."""
+        y = (1 - share) * MOVED["cube"].y + share * MOVED["tray"].y
+        return lambda state: state.grasping and state.position[1] > y
 
     def _watch(
         self, run: Run, until: Callable[[Status], bool] | None = None, seconds: float | None = None
@@ -179,35 +219,3 @@ class Scenario:
     def _seconds(self, states: list[Status]) -> float:
         """Counted in control's ticks, which wait while a busy machine stalls."""
         return (states[-1].ticks - states[0].ticks) / self._rate
-
-    def _errors(self, states: list[Status]) -> tuple[Array, Array]:
-        """From the path, in mm and degrees. At a crossing, only the branch of the phase counts."""
-        distances, angles = [], []
-        for start in range(0, len(states), 100):
-            part = states[start : start + 100]
-            phases = [round(1000 * state.phase) for state in part]
-            near = slice(max(min(phases) - 500, 0), max(phases) + 500)
-            distance, nearest = KDTree(self._path["position"][near]).query(
-                np.array([state.position for state in part])
-            )
-            wanted = Rotation.from_quat(self._path["quat_xyzw"][near][nearest])
-            distances.append(1000 * distance)
-            angles.append(
-                (wanted.inv() * Rotation.from_quat([state.quat_xyzw for state in part])).magnitude()
-            )
-        return np.concatenate(distances), np.degrees(np.concatenate(angles))
-
-    def _miss(self, goal: Array) -> Measurement:
-        self._cell.sleep(0.3)
-        miss = np.linalg.norm(self._cell.pose()[:3] - goal)
-        return Measurement("it ends this far from its goal", 1000 * float(miss), "mm", 3)
-
-
-def figure_of_eight(start: list[float]) -> Trajectory:
-    """A level figure from `start` that crosses itself, pauses at its far end, and turns the wrist."""
-    t = np.arange(0, 2 * MOVING + PAUSE, 0.01)
-    halves = np.clip([t / MOVING, (t - MOVING - PAUSE) / MOVING], 0, 1)
-    angle = np.pi * minimum_jerk(halves).sum(axis=0)
-    offset = np.c_[0.05 * np.sin(2 * angle), 0.1 * (1 - np.cos(angle)), np.zeros_like(t)]
-    turn = Rotation.from_rotvec(np.outer(0.15 * (1 - np.cos(angle)), [0, 0, 1]))
-    return Trajectory(t, start[:3] + offset, (turn * Rotation.from_quat(start[3:])).as_quat())

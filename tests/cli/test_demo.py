@@ -1,9 +1,7 @@
-import subprocess
+"""tests/test_package.py runs the whole demo, from the wheel."""
 
 import pytest
-from cells import HILCTL
 
-from hilctl.cellfile import load_cell
 from hilctl.cli import demo, scenario
 from hilctl.drivers.sim import simulate
 from hilctl.errors import HilctlError
@@ -11,22 +9,21 @@ from hilctl.errors import HilctlError
 pytestmark = pytest.mark.slow
 
 
-def test_the_demo_succeeds_and_leaves_only_its_plot(tmp_path):
-    done = subprocess.run([*HILCTL, "demo"], cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert "back within 3 mm" in done.stdout
-    assert [path.name for path in tmp_path.iterdir()] == ["hilctl-demo.png"]
-    assert (tmp_path / "hilctl-demo.png").read_bytes().startswith(b"\x89PNG")
+def test_the_demo_fails_if_the_cube_misses_its_place(monkeypatch, capsys):
+    def repeat_with_a_nudge(self):
+        self.repeat()
+        x, y, z = cell.scene["cube"].position
+        cell.scene.place("cube", (x + 0.003, y, z))
+        return [self._miss()]
 
-
-def test_the_demo_fails_on_an_arm_that_cannot_keep_up(monkeypatch, capsys):
-    slow = load_cell("sim")
-    slow.limits.tool_speed = 0.2
-    monkeypatch.setattr(demo, "simulated_cell", lambda home: simulate(slow))
+    cell = simulate("sim")
+    monkeypatch.setattr(demo, "simulated_cell", lambda home, console: cell)
     monkeypatch.setattr(demo, "treat_signals_as_ctrl_c", lambda: None)
     monkeypatch.setattr(
-        scenario.Scenario, "scenes", lambda self: {"teach": self.teach, "replay": self.replay}
+        scenario.Scenario,
+        "scenes",
+        lambda self: {"teach": self.teach, "run": lambda: repeat_with_a_nudge(self)},
     )
-    with pytest.raises(HilctlError, match="went wrong: its duration"):
+    with pytest.raises(HilctlError, match="went wrong: the cube misses its place"):
         demo.demo()
-    assert "WRONG" in capsys.readouterr().out
+    assert capsys.readouterr().out.count("WRONG") == 1
