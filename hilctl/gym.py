@@ -19,7 +19,7 @@ PAUSE = 60.0  # s that a learner may take between two steps
 
 
 class CellEnv(gymnasium.Env[Observation, Any]):
-    """Each action moves the tool's target by a step, along the base's axes.
+    """A Gymnasium environment. Each action moves the tool's target by a step, along the base's axes.
 
     An action is (dx, dy, dz, rx, ry, rz) from −1 to 1, in units of `step` and `turn`. With a gripper, a
     seventh number grasps if it is under −0.5, and opens if it is over 0.5. The reward is 0 and no episode
@@ -97,6 +97,7 @@ class CellEnv(gymnasium.Env[Observation, Any]):
         return self._observe(), 0.0, False, False, info | {"limit": feedback.limit}
 
     def close(self) -> None:
+        """End the stream, so that the arm holds. A connection that this made itself is closed."""
         self._end_episode()
         self._owned.close()
 

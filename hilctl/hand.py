@@ -19,7 +19,7 @@ _PATH_STEP = 0.01
 
 
 class Hand:
-    """Grips like a firm human hand: a spring of 4000 N/m that gives at most 200 N.
+    """`cell.hand`, which grips like a firm human hand: a spring of 4000 N/m that gives at most 200 N.
 
     Vectors are along the base's axes. A verb returns when the hand has done it, or at once with
     `wait=False`. A new verb takes over from the one under way. With `link`, the hand takes
@@ -69,14 +69,17 @@ class Hand:
         self._link.ask(HangLoad(float(kg)))
 
     def release(self) -> None:
+        """Let go, and stop pressing. A hung load stays."""
         self._link.ask(ReleaseHand())
 
     def wait(self) -> None:
+        """Wait until the hand has done what it was last told."""
         while (remaining := self._link.ask(GetHand()).remaining) > 0:
             self._link.sleep(min(max(remaining, 0.002), 0.25))
 
     @property
     def gripping(self) -> bool:
+        """Whether it has hold of the arm."""
         return self._link.ask(GetHand()).gripping
 
     @property

@@ -12,11 +12,13 @@ unless its comment says "exit code N".
 """
 
 import re
+import runpy
 import shlex
 import shutil
 import signal
 import tomllib
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,11 +29,14 @@ import hilctl
 from hilctl.cellfile import parse_cell
 from hilctl.cli import main
 from hilctl.cli.commands import COMMANDS, build
+from hilctl.client import open_library
 from hilctl.drivers.interface import convert_options, find_driver
+from hilctl.drivers.sim import simulate
 from hilctl.drivers.sim.options import SimOptions
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIAL = ROOT / "docs/tutorial.md"
 WITH_A_CELL = "with a cell running"
 
 
@@ -114,11 +119,38 @@ def terminal(shared_sim, home, monkeypatch):
         yield enter
 
 
-@each_page(snippets)
+@each_page(lambda page: snippets(page) and page != TUTORIAL)
 def test_the_python_of_a_page_runs_in_order(page, folder):
     namespace = {"__name__": "__main__"}
     for block in snippets(page):
         exec(compile(block.code, str(page), "exec"), namespace)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("realism", ["typical", "poor"])
+@each_page(TUTORIAL.samefile)
+def test_the_tutorial_ends_with_a_corrected_pick_and_place(page, folder, realism, home, monkeypatch, capsys):
+    monkeypatch.setattr("hilctl.drivers.sim.simulate", partial(simulate, realism=realism))
+    namespace = {}
+    exec(compile("\n".join(block.code for block in snippets(page)), str(page), "exec"), namespace)
+    namespace["cell"].close()
+    said = capsys.readouterr().out
+    runs = re.findall(r"(place@\d) has finished; the cube is (.*) mm from", said)
+    assert [ref for ref, _ in runs] == ["place@1", "place@1", "place@2"]
+    assert all(float(miss) < 1 for _, miss in runs), said
+    assert re.search(r"grasp .* goes with cube\n.*release .* goes with tray", said)
+    assert 7 <= int(re.search(r"waiting for a force of (\d+) N", said)[1]) <= 13
+    assert "the greatest force on the wall was 0 N" in said
+    with open_library(home) as library:
+        assert [each.ref for each in library.import_skill("place.skill")] == ["place@1", "place@1", "place@2"]
+
+
+def test_the_reference_is_up_to_date():
+    script = runpy.run_path(str(ROOT / "docs/scripts/reference.py"))
+    is_current = script["PAGE"].read_text() == script["page"]()
+    assert is_current, f"docs/reference.md is out of date; run `{script['COMMAND']}`"
+    listed = {name for names in script["public"]().values() for name in names}
+    assert listed >= {f"hilctl.{name}" for name in hilctl.__all__}
 
 
 @each_page(cell_files)

@@ -19,7 +19,10 @@ Home = str | os.PathLike[str] | None
 
 
 def connect(home: Home = None, *, wait: bool = True) -> Cell:
-    """The running cell of `home`, by default of `HILCTL_HOME`. If it is starting, wait until it is ready."""
+    """Connect to the running cell whose home folder is `home`, by default `HILCTL_HOME`.
+
+    If the cell is still starting, this waits until it is ready, unless `wait` is False.
+    """
     bus = Bus(None if home is None else Path(home))
     if not bus.running():
         raise NoAnswerError(f"no cell is running for {bus.home}; start one with `hilctl up`")
@@ -34,7 +37,7 @@ def connect(home: Home = None, *, wait: bool = True) -> Cell:
 
 
 def open_library(home: Home = None) -> Skills:
-    """The library of `home`: through its cell if that is running, and otherwise from this process."""
+    """Open the library in the folder `home`, by default `HILCTL_HOME`. No cell need be running."""
     bus = Bus(None if home is None else Path(home))
     # In a cell of several machines, this one's folder may not be the library.
     if bus.running("teach") or (bus.running("supervisor") and bus.ask(GetConfig()).machines):

@@ -57,7 +57,7 @@ class ArmClient:
         self._stream: Stream | None = None
 
     def status(self) -> Status:
-        """The cell now. If control is dead or frozen, the mode is `fault` and `fault` says so."""
+        """The cell's state now. If control is dead or frozen, the mode is `fault` and `fault` says so."""
         status = health.status(self.link)
         try:
             processes = self.processes()
@@ -75,11 +75,11 @@ class ArmClient:
         return status
 
     def processes(self) -> dict[str, Process]:
-        """Each process, the dead and frozen ones too, with what is wrong with it."""
+        """The cell's processes by name, also dead and frozen ones, each with its pid, state and problem."""
         return self.ask(GetProcesses())
 
     def pose(self) -> list[float]:
-        """The tool's measured position, then its `quat_xyzw`."""
+        """The tool's measured pose as seven numbers: its position, then its `quat_xyzw`."""
         status = self.ask(GetStatus())
         return [*status.position, *status.quat_xyzw]
 
@@ -119,7 +119,7 @@ class ArmClient:
     def preview(
         self, *skills: str | Model | Move, progress: Progress = silent, **options: Unpack[RunOptions]
     ) -> Preview:
-        """What `run` would do, or its objection. Nothing moves."""
+        """Check the move as `run` would, without moving. A refusal is returned as `objection`."""
         return self.ask(CheckSkill(_sendable(skills), checked(options)), progress)
 
     def correct(
@@ -252,10 +252,11 @@ class ArmClient:
         return revived
 
     def arm(self) -> Arm:
-        """The arm as its driver describes it."""
+        """The arm's joints, limits and tool, as its driver describes them."""
         return self.ask(DescribeArm())
 
     def config(self) -> CellConfig:
+        """The contents of the cell file, with every default filled in."""
         return self.ask(GetConfig())
 
     def now(self) -> float:

@@ -19,11 +19,13 @@ POLL_INTERVAL = 0.02
 
 
 class Run:
-    """
+    """A move that the arm has begun. `cell.run` and the plain moves return one.
+
     Attributes:
         name: What is running, with its version.
         duration: Expected seconds, the approach included; None if it repeats until stopped.
-        swapped: It blended into a run that was under way.
+        approach: The seconds of that which are spent getting to the start.
+        swapped: Whether it blended into a run that was under way.
         notes: What the user should know, such as that the limits slow it down.
     """
 
@@ -33,7 +35,7 @@ class Run:
         self.duration, self.approach, self.swapped = started.duration, started.approach, started.swapped
 
     def outcome(self) -> Outcome:
-        """`running`, `finished`, `contact`, `stopped` or `replaced`.
+        """How it stands now: `running`, `finished`, `contact`, `stopped` or `replaced`.
 
         Raises FaultError if it ended on a fault, and SkillError if it did not do what was shown.
         """
@@ -48,7 +50,10 @@ class Run:
         return report.outcome
 
     def wait(self, timeout: float | None = None, watch: Callable[[Status], None] | None = None) -> Outcome:
-        """How it ended, or `running` after `timeout` seconds. Ctrl-C meanwhile stops the arm."""
+        """Wait until it ends, and return its `outcome`; or return `running` after `timeout` seconds.
+
+        Meanwhile `watch` is called with the status 50 times a second, and Ctrl-C stops the arm.
+        """
         link, began = self._link, self._link.now()
         with health.stopping_if_interrupted(link):
             while (outcome := self.outcome()) == "running":

@@ -23,6 +23,7 @@ class Box:
 
     @property
     def quat_xyzw(self) -> Quaternion:
+        """Its orientation in the base frame."""
         return self._link.ask(GetBox(self.name)).quat_xyzw
 
     @property
@@ -94,6 +95,7 @@ class Scene:
         self._settled(name)
 
     def remove(self, name: str) -> None:
+        """Take a thing away."""
         self._link.ask(RemoveBox(name))
 
     def bias(self, wrench: Sequence[float]) -> None:

@@ -52,7 +52,10 @@ SKILL_SUFFIX = ".skill"
 
 
 class Skills:
-    """A reference is "pour", for the newest version of that name, or "pour@2"."""
+    """The verbs of the library, which need no arm.
+
+    A `ref` is "pour", for the newest version of that name, or "pour@2" for version 2.
+    """
 
     def __init__(self, ask: Ask, close: Callable[[], None]) -> None:
         self.ask = ask
@@ -241,6 +244,7 @@ class Skills:
         return self.ask(EditSkill(skill=ref, splice=splice, speed=speed, start=start, end=end))
 
     def demo(self, ref: str) -> Trajectory:
+        """The samples of a demonstration."""
         return self.ask(GetDemo(ref)).samples.trajectory()
 
     def videos(self, ref: str) -> dict[str, Video]:
@@ -256,6 +260,7 @@ class Skills:
         return videos
 
     def model(self, ref: str) -> Model:
+        """A model of the library as an object, which can be rolled out, changed, saved or run."""
         from hilctl.models import model_from_bytes
 
         return model_from_bytes(self.ask(GetModel(ref)).data)

@@ -35,7 +35,10 @@ LEASE = 0.25
 
 
 class Stream:
-    """The arm is this object's until it is closed, or until its targets cease. `cell.stream` opens one."""
+    """Sends your program's targets to the arm. `cell.stream` opens one.
+
+    It has the arm until it is closed, or until its targets cease.
+    """
 
     known_to_have_ended = False
     """This program has stopped it, or has been told. Leaving the `with` block then raises nothing."""
@@ -88,7 +91,7 @@ class Stream:
         self._ask(SetImpedance(self._id, _stiffness(impedance)))
 
     def feedback(self) -> Feedback:
-        """What has kept the arm from its targets since this, or `send`, last told."""
+        """What has kept the arm from its targets since the last call of `feedback` or `send`."""
         return self._ask(GetFeedback(self._id))
 
     def stop(self) -> None:

@@ -26,10 +26,12 @@ if TYPE_CHECKING:
 
 
 class Take:
-    """Leaving a `with` block finishes it, so an exception keeps what was recorded.
+    """A recording, as `cell.record` returns it.
+
+    Leaving its `with` block finishes it, so an exception keeps what was recorded.
 
     Attributes:
-        state: As it was at the last `refresh`.
+        state: Its `TakeState`, as it was at the last `refresh`.
     """
 
     def __init__(self, link: Link, state: TakeState, reset: str | None = None) -> None:
@@ -43,6 +45,7 @@ class Take:
         return self.state.saved
 
     def refresh(self) -> TakeState:
+        """Fetch the take's present state, and renew its lease if it has one."""
         return self._ask(GetTake(self.state.id))
 
     def attend(self) -> TakeState:
@@ -81,7 +84,7 @@ class Take:
         self._link.ask(AddSample(self.state.id, channel, _numbers(channel, value), stamp))
 
     def started(self) -> Self:
-        """Wait out the countdown."""
+        """Wait until the countdown is over and recording has begun."""
         return self._wait_while("waiting", "countdown")
 
     def wait(self) -> Self:
@@ -100,6 +103,7 @@ class Take:
         return self
 
     def discard(self) -> None:
+        """End it, and keep nothing."""
         if self._ask(EndTake(self.state.id, keep=False)).saved:
             raise RefusedError(f"the take had already ended, and is kept as {self.ref}")
 

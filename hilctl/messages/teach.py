@@ -58,17 +58,21 @@ class Part(Struct, frozen=True, gc=False):
 
 
 class Entry(Struct, frozen=True, gc=False):
-    """One version of a demonstration or a model."""
+    """One version of a demonstration, a model or a sequence in the library."""
 
     kind: Kind
+    """`demo`, `model` or `sequence`. A saved pose is a sequence."""
     name: str
     version: int
+    """Counts from 1 for each name and kind."""
     created: float = 0.0
     """Seconds since the epoch."""
     duration: float = 0.0
+    """In s."""
     size: int = 0
     """Bytes."""
     model_kind: str | None = None
+    """For a model, its kind, such as `pmds`."""
     demo: str | None = None
     """The demonstration that a model was learned from; of several, the first."""
     finished: bool = True
@@ -78,8 +82,9 @@ class Entry(Struct, frozen=True, gc=False):
     relative_to: str | None = None
     """The tracked body in whose frame the poses are."""
     note: str = ""
+    """What a user has attached with `note`."""
     parts: tuple[Part, ...] = ()
-    """A model's, one for each demonstration."""
+    """For a model, the part of each demonstration that it was learned from."""
     options: dict[str, Any] = {}
     """The keywords that `learn` was given for a model, besides its kind and its name."""
     task: str = ""
@@ -96,6 +101,7 @@ class Entry(Struct, frozen=True, gc=False):
 
     @property
     def ref(self) -> str:
+        """`name@version`."""
         return f"{self.name}@{self.version}"
 
     def source_in(self, entries: "list[Entry]") -> str | None:
@@ -161,10 +167,16 @@ class SaveSequence(LibraryRequest, Request[Entry]):
 
 
 class Imported(Struct):
+    """What `import_demo` has added to the library."""
+
     ref: str
+    """The new demonstration, as `name@version`."""
     samples: int
+    """How many it has."""
     duration: float
+    """In s."""
     notes: list[str] = []
+    """How the file was read."""
     refs: list[str] = []
     """A version for each of a file's episodes. The fields above are of the last."""
 
@@ -175,6 +187,7 @@ class Exported(Struct):
     refs: list[str]
     """The takes in it, in the order of its episodes."""
     frames: int
+    """How many it has, in all episodes."""
     notes: list[str]
     """What was left out, or is not as a policy would want it."""
 
@@ -239,7 +252,9 @@ class RunSummary(Struct, kw_only=True):
     """
 
     ref: str
+    """The run's log in the library."""
     model: str | None
+    """What was run."""
     started: float
     """Seconds since the epoch."""
     outcome: str | None
@@ -265,17 +280,26 @@ class ListRuns(LibraryRequest, Request[list[RunSummary]]):
 
 
 class Learned(Struct, kw_only=True):
+    """What `learn` has added to the library."""
+
     ref: str
+    """The new model, as `name@version`."""
     kind: str
+    """The kind of model, such as `pmds`."""
     demos: list[str]
+    """The demonstrations that it was learned from."""
     duration: float
+    """Of the model, in s."""
     rms: float
-    """From the demonstration at the same time, or from several to the path: m, or rad in joint space."""
+    """The RMS error, in m, or rad in joint space. For several demonstrations, it is to the path."""
     worst: float
+    """The greatest error, in the same unit."""
     worst_angle: float = 0.0
-    """Of the tool's orientation against a single demonstration, rad."""
+    """The greatest error of orientation against a single demonstration, in rad."""
     joint_space: bool = False
+    """Whether it is a model of the joints."""
     notes: list[str] = []
+    """What the user should know, such as which object each part goes with."""
 
 
 class Learn(LibraryRequest, Request[Learned], kw_only=True):
@@ -301,13 +325,17 @@ class TakeState(Struct, kw_only=True):
     id: int = 0
     """0 before the first take."""
     name: str = ""
+    """The name under which it will be kept."""
     source: str = "arm"
+    """`arm`, or the tracked body that is recorded."""
     stage: Literal["waiting", "countdown", "recording", "kept", "discarded", "none"] = "none"
     """`waiting` is for a body's `record` button."""
     countdown: float = 0.0
     """Seconds left until recording starts."""
     seconds: float = 0.0
+    """How long it is so far."""
     samples: int = 0
+    """How many it has so far."""
     saved: str | None = None
     """`name@version`, once it is kept."""
     ending: str = ""
@@ -323,11 +351,13 @@ class TakeState(Struct, kw_only=True):
     last: str = ""
     """What became of the last take that was kept, or why a reset failed, for a person in a headset."""
     can_reset: bool = False
+    """Whether a `reset` was given for it."""
     resetting: int | None = None
     """While its client is to reset the arm: the count of interruptions when the button asked for that."""
 
     @property
     def under_way(self) -> bool:
+        """Whether it has not ended yet."""
         return self.stage in ("waiting", "countdown", "recording")
 
 
