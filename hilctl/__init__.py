@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .errors import FaultError, HilctlError, SkillError
+from .runtime.garbage import uncollected
 
 if TYPE_CHECKING:
     from .client import connect as connect
@@ -44,4 +45,5 @@ __all__ = ["FaultError", "HilctlError", "SkillError", *_MODULE_OF]
 def __getattr__(name: str) -> Any:
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'hilctl' has no attribute {name!r}")
-    return getattr(import_module(f".{_MODULE_OF[name]}", __name__), name)
+    with uncollected():
+        return getattr(import_module(f".{_MODULE_OF[name]}", __name__), name)

@@ -56,3 +56,18 @@ def test_only_what_nobody_has_used_for_a_month_is_pruned(cache, new_kernel):
     assert idle(0) == 2
     shutil.rmtree(cache)
     assert idle(0.5) == 2.5
+
+
+def test_a_called_kernel_is_kept_for_other_callers_and_for_each_type(cache, tmp_path):
+    source = tmp_path / "calling.py"
+    source.write_text(
+        "from hilctl.runtime.compiled import kernel\n"
+        "@kernel\ndef half(x):\n    return max(x, 0) // 2\n"
+        "@kernel\ndef once(x):\n    return half(x)\n"
+        "@kernel\ndef twice(x):\n    return half(half(x))\n"
+    )
+    assert runpy.run_path(str(source))["once"](9) == 4
+    (part,) = cache.rglob("*.part")
+    written, twice = part.stat().st_mtime_ns, runpy.run_path(str(source))["twice"]
+    assert (repr(twice(9)), repr(twice(9.0))) == ("2", "2.0")
+    assert part.stat().st_mtime_ns == written

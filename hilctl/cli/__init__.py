@@ -1,5 +1,7 @@
 """The `hilctl` command. See `docs/cli.md`."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import NoReturn
@@ -10,6 +12,9 @@ from .output import EXIT_CODES, complain
 
 
 def main(arguments: list[str] | None = None) -> NoReturn:
+    # Most of a command's time is imports, and a fifth of that would be searching them for garbage.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         code = _dispatch(sys.argv[1:] if arguments is None else arguments)
         sys.stdout.flush()

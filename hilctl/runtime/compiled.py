@@ -2,12 +2,16 @@
 
 import fcntl
 import hashlib
+import pickle
+import platform
 import re
 import shutil
+import struct
+import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import IO, Any, TypeAlias, TypeVar, cast
 
@@ -15,8 +19,11 @@ import numba
 import numpy as np
 import platformdirs
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.typing import make_concrete_template
 
 from hilctl.errors import HilctlError
+from hilctl.runtime.garbage import uncollected
+from hilctl.runtime.linking import OPTIONS, Part, Program, translate
 
 Record: TypeAlias = Any
 """One element of a structured array: `record.field` in a kernel, `record["field"]` outside."""
@@ -40,26 +47,35 @@ def kernel(function: Function) -> Function:
     usual = numba.config.CACHE_LOCATOR_CLASSES
     numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.CachePlace"
     try:
-        options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-        compiled = numba.njit(function, cache=True, **options)
+        compiled = numba.njit(function, cache=True, pipeline_class=Program, **OPTIONS)
     finally:
         numba.config.CACHE_LOCATOR_CLASSES = usual
-    compile_unlocked, type_call, place = compiled.compile, compiled.get_call_template, CachePlace(function)
+    compile_unlocked, place, name = compiled.compile, CachePlace(function), function.__name__
 
     def compile_alone(signature: Any) -> Any:
-        # A cell's processes start together. Each would compile the same, and garble the other's index.
-        try:
-            with global_compiler_lock, place.open_lock(function.__name__) as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
-                return compile_unlocked(signature)
-        except OSError as error:
-            raise HilctlError(
-                f"cannot keep compiled kernels in {_CACHE}: {error.strerror}. "
-                "Make that folder writable, or set XDG_CACHE_HOME to one that is"
-            ) from None
+        with place.alone(name):
+            return compile_unlocked(signature)
 
-    compiled.compile = compile_alone
-    compiled.get_call_template = lambda kinds, named: type_call(tuple(map(_any_length, kinds)), named)
+    @cache
+    def part_for(kinds: tuple[Any, ...]) -> Part:
+        symbol = f"{name}.{_hash(place.folder.name + str(kinds))}"
+        file = place.folder / f"{symbol}.part"
+        with place.alone(name):
+            if not file.exists():
+                file.with_suffix(".new").write_bytes(pickle.dumps(translate(function, kinds, symbol)))
+                file.with_suffix(".new").replace(file)
+            part: Part = pickle.loads(file.read_bytes())
+        part.register()
+        return part
+
+    def type_call(kinds: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        parameters, kinds = compiled._compiler.fold_argument_types(tuple(map(_any_length, kinds)), named)
+        return make_concrete_template(name, name, [part_for(kinds).signature]), parameters, kinds, {}
+
+    compiled.compile, compiled.get_call_template = compile_alone, type_call
+    compiled.get_overload = lambda kinds: part_for(tuple(kinds)).description
+    # Before it loads a kernel, numba would import all that compiling needs, which takes 0.3 s.
+    compiled._cache.load_overload = compiled._cache._load_overload
     return cast(Function, compiled)
 
 
@@ -79,7 +95,20 @@ class CachePlace:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.folder = _CACHE / _digest(Path(function.__code__.co_filename))
 
-    def open_lock(self, name: str) -> IO[str]:
+    @contextmanager
+    def alone(self, name: str) -> Iterator[None]:
+        """A cell's processes start together. Each would compile the same, and garble the other's files."""
+        try:
+            with global_compiler_lock, uncollected(), self._open_lock(name) as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                yield
+        except OSError as error:
+            raise HilctlError(
+                f"cannot keep compiled kernels in {_CACHE}: {error.strerror}. "
+                "Make that folder writable, or set XDG_CACHE_HOME to one that is"
+            ) from None
+
+    def _open_lock(self, name: str) -> IO[str]:
         """A kernel's lock file. Opening it dates the folder's last use, which keeps it from being pruned."""
         _CACHE.mkdir(parents=True, exist_ok=True)
         with (_CACHE / "pruning.lock").open("w") as pruning:
@@ -124,7 +153,11 @@ def _digest(source: Path) -> str:
         for package, module in _OWN_IMPORT.findall(text)
     ]
     reach = [_digest(path) for path in imported if path.is_file()]
-    return hashlib.sha256("".join([numba.__version__, text, *reach]).encode()).hexdigest()[:16]
+    return _hash("".join([numba.__version__, sys.implementation.cache_tag, platform.machine(), text, *reach]))
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def layout(**fields: Any) -> np.dtype[np.void]:
@@ -144,3 +177,8 @@ def boxed(dtype: np.dtype[np.void], **values: Any) -> Boxed:
     for name, value in values.items():
         box[name] = value
     return box
+
+
+def writer(field: np.ndarray[Any, Any]) -> Callable[..., None]:
+    """A function that stores its arguments in a field of floats, in a third of numpy's time."""
+    return partial(struct.Struct(f"{len(field)}d").pack_into, field.data, 0)

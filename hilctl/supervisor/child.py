@@ -14,6 +14,7 @@ from hilctl.bus import Bus
 from hilctl.config import CellConfig
 from hilctl.errors import HilctlError, NoAnswerError
 from hilctl.messages import Ping
+from hilctl.runtime.garbage import uncollected
 from hilctl.runtime.lifetime import end_with_parent
 
 from .roles import Role
@@ -50,9 +51,10 @@ def main(name: str) -> int:
     logging.basicConfig(format=f"{name}: %(message)s")
     try:
         with Bus() as bus:
-            module = import_module(arguments.role.module)
-            if hasattr(module, "warm_up"):
-                module.warm_up(arguments.config)
+            with uncollected():
+                module = import_module(arguments.role.module)
+                if hasattr(module, "warm_up"):
+                    module.warm_up(arguments.config)
             if arguments.barrier:  # so that nothing is left to compile when the driver takes the arm
                 arguments.barrier.arrive_and_wait()
             for needed in arguments.role.needs:
