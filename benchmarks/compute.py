@@ -1,26 +1,30 @@
 """The cost of a model step, a tick, a fit and a rollout, beside the peers. Exits non-zero on a miss.
 
-uv run --group peers python benchmarks/compute.py RECORDING.csv
+uv run --group peers --with placo python benchmarks/compute.py RECORDING.csv
 """
 
 import argparse
 import gc
 import sys
 import tracemalloc
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import mink
 import mujoco
 import numpy as np
+import placo
 import pydmps
 from lengthening import repeated
 from movement_primitives.dmp import CartesianDMP
 from movement_primitives.dmp._dmp import DMP_STEP_FUNCTIONS
+from scipy.spatial.transform import Rotation
 from spatialmath import SE3
 from stopwatch import seconds
 
 import hilctl
+from hilctl.arms.chain import chain_of
 from hilctl.cellfile import load_cell
 from hilctl.config import Box
 from hilctl.control.controller import Controller
@@ -66,7 +70,7 @@ def peer_steps(dmp, after_each=None):
     return work
 
 
-def peer_ticks(dmp, arm, q):
+def mink_ticks(dmp, arm, q):
     """The peer's step, then mink's IK with joint position and velocity limits."""
     model = mujoco.MjModel.from_xml_string(mjcf(arm))
     configuration = mink.Configuration(model, np.array(q))
@@ -82,6 +86,57 @@ def peer_ticks(dmp, arm, q):
         configuration.integrate_inplace(velocity, DT)
 
     return peer_steps(dmp, solve)
+
+
+def urdf(arm):
+    """The arm's kinematics and limits, with a frame `tool`."""
+
+    def joint(parent, child, kind, pose, rest=""):
+        xyz, rpy = (
+            " ".join(map(str, part)) for part in (pose[:3], Rotation.from_quat(pose[3:]).as_euler("xyz"))
+        )
+        links = f'<parent link="{parent}"/><child link="{child}"/><origin xyz="{xyz}" rpy="{rpy}"/>'
+        return f'<link name="{child}"/><joint name="to_{child}" type="{kind}">{links}{rest}</joint>'
+
+    chain, text = chain_of(arm), '<link name="link0"/>'
+    for i, j in enumerate(arm.joints):
+        limit = f'<limit lower="{j.lower}" upper="{j.upper}" velocity="{j.velocity}" effort="{j.effort}"/>'
+        text += joint(
+            f"link{i}", f"link{i + 1}", "revolute", chain["mount"][i], f'<axis xyz="0 0 1"/>{limit}'
+        )
+    text += joint(f"link{len(arm.joints)}", "tool", "fixed", chain["tool_mount"])
+    return f'<robot name="arm">{text}</robot>'
+
+
+def placo_ticks(dmp, arm, q):
+    """The peer's step, then placo's IK with joint position and velocity limits."""
+    robot = placo.RobotWrapper("", placo.Flags.ignore_collisions, urdf(arm))
+    for i, angle in enumerate(q, 1):
+        robot.set_joint(f"to_link{i}", angle)
+    robot.update_kinematics()
+    solver = placo.KinematicsSolver(robot)
+    solver.dt = DT
+    solver.mask_fbase(True)
+    solver.enable_joint_limits(True)
+    solver.enable_velocity_limits(True)
+    solver.add_regularization_task(1e-6)
+    T, R = np.eye(4), np.empty(9)
+    tool = solver.add_frame_task("tool", T)
+
+    def solve(y):
+        mujoco.mju_quat2Mat(R, y[3:])  # the quickest conversion at hand
+        T[:3, :3], T[:3, 3] = R.reshape(3, 3), y[:3]
+        tool.T_world_frame = T
+        solver.solve(True)
+        robot.update_kinematics()
+
+    steps = peer_steps(dmp, solve)
+
+    def work():
+        steps()
+        assert abs(robot.get_T_world_frame("tool") - T).max() < 1e-3
+
+    return work
 
 
 def our_steps(model):
@@ -145,11 +200,9 @@ def against_peers(recording):
     take = repeated(recording, 10)
     dmp, pmds, peer = hilctl.DMP.fit(take, WEIGHTS), hilctl.PMDS.fit(take), peer_fit(take)
     ticks, arm, q = our_ticks(dmp)
-    step, pmds_step, peer_step, tick, peer_tick = (
-        race(
-            our_steps(dmp), our_steps(pmds), lambda: peer_steps(peer), ticks, lambda: peer_ticks(peer, arm, q)
-        )
-        / STEPS
+    peers = [partial(each, peer, arm, q) for each in (mink_ticks, placo_ticks)]
+    step, pmds_step, peer_step, tick, with_mink, with_placo = (
+        race(our_steps(dmp), our_steps(pmds), lambda: peer_steps(peer), ticks, *peers) / STEPS
     )
     fit, imitate = race(lambda: lambda: hilctl.DMP.fit(take, WEIGHTS), lambda: lambda: peer_fit(take))
     rollout, open_loop = race(lambda: dmp.rollout, lambda: lambda: peer.open_loop(step_function=FASTEST))
@@ -160,7 +213,8 @@ def against_peers(recording):
     return [
         ("DMP run.step / CartesianDMP.step", step, peer_step, 10),
         ("PMDS run.step / CartesianDMP.step", pmds_step, peer_step, 10),
-        ("the whole tick / that step and mink's solve_ik", tick, peer_tick, 3),
+        ("the whole tick / that step and mink's solve_ik", tick, with_mink, 4),
+        ("the whole tick / that step and placo's solve", tick, with_placo, 5),
         ("DMP.fit, 10,000 samples / imitate", fit, imitate, 20),
         ("rollout, 10,000 steps / open_loop", rollout, open_loop, 50),
         ("DMP.fit / pydmps' imitate_path, position only", fit, imitate_path, 0),

@@ -1,6 +1,6 @@
 """Every speed figure, each beside its peer, in about 17 minutes. Exits non-zero if a target is missed.
 
-uv run --group peers python benchmarks/speed.py RECORDING.csv [--late-seconds 600]
+uv run --group peers --with placo python benchmarks/speed.py RECORDING.csv [--late-seconds 600]
 """
 
 import argparse

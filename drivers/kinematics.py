@@ -6,8 +6,10 @@ import numpy as np
 
 from hilctl.arms.arm import Arm
 from hilctl.arms.chain import CHAIN, chain_of, forward_kinematics, inertial_torque
-from hilctl.runtime.compiled import Boxed, boxed, kernel
+from hilctl.runtime.compiled import Boxed, boxed, kernel, writer
 from hilctl.trajectory import Array
+
+from . import setpoints
 
 MISMATCH_MM = 1.0
 MISMATCH_DEGREES = 0.25
@@ -20,9 +22,10 @@ class Kinematics:
         self._arm = arm
         self._chain = np.array([chain_of(arm)], CHAIN)
         self._q, self._pose = np.zeros(len(arm.joints)), np.zeros(7)
+        self._write_q = writer(self._q)
 
     def tool_pose(self, q: list[float]) -> list[float]:
-        self._q[:] = q
+        self._write_q(*q)
         _tool_pose(self._chain, self._q, self._pose)
         return self._pose.tolist()
 
@@ -58,6 +61,7 @@ class Kinematics:
 
 
 def compile_kernels() -> None:
+    setpoints.warm_up()
     no_joints = boxed(CHAIN)
     _tool_pose(no_joints, np.zeros(0), np.zeros(7))
     _inertial_torque(no_joints, np.zeros((3, 0)), np.zeros(0))

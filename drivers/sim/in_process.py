@@ -1,12 +1,11 @@
 """A whole cell in this process and in simulated time: deterministic, and as fast as it can be computed."""
 
 import os
-from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, cast
-from weakref import WeakSet
+from weakref import finalize
 
 from msgspec import structs
 
@@ -67,7 +66,7 @@ class SimulatedLink:
         self._owed = 0.0
         self._setpoint: Setpoint | None = None
         self.cameras: dict[str, Any] = {}
-        self._streams: dict[str, WeakSet[_Stream]] = {}
+        self._streams: dict[str, dict[int, list[Any]]] = {}
         self._services: dict[str, Service] = {"supervisor": self}
         with ExitStack() as stack:
             self.home = home or Path(stack.enter_context(TemporaryDirectory(prefix="hilctl-")))
@@ -105,9 +104,7 @@ class SimulatedLink:
 
     def subscribe(self, topic: str) -> "_Stream":
         find_topic(topic)
-        listeners = self._streams.setdefault(topic, WeakSet())
-        listeners.add(stream := _Stream(self, listeners.discard))
-        return stream
+        return _Stream(self, self._streams.setdefault(topic, {}))
 
     def now(self) -> float:
         return self._ticks / self.config.rate
@@ -166,22 +163,23 @@ class SimulatedLink:
         self._publish("poses", poses)
 
     def _publish(self, topic: str, sample: object) -> None:
-        if sample is not None and (listeners := self._streams.get(topic)):
-            for stream in listeners:
-                stream.waiting.append(sample)
+        if sample is not None and (queues := self._streams.get(topic)):
+            for queue in tuple(queues.values()):  # the garbage collector may close one meanwhile
+                queue.append(sample)
 
 
 class _Stream:
-    def __init__(self, link: SimulatedLink, leave: Callable[["_Stream"], None]) -> None:
-        self._link, self._leave = link, leave
-        self.waiting: list[Any] = []
+    def __init__(self, link: SimulatedLink, queues: dict[int, list[Any]]) -> None:
+        self._link, self._waiting = link, queues.setdefault(id(self), [])
+        self._leave = finalize(self, queues.pop, id(self))
 
     def take(self, timeout: float = 0.0) -> list[Any]:
         deadline = self._link.now() + timeout
-        while not self.waiting and self._link.now() < deadline:
+        while not self._waiting and self._link.now() < deadline:
             self._link.step()
-        samples, self.waiting = self.waiting, []
+        samples = self._waiting.copy()
+        self._waiting.clear()
         return samples
 
     def close(self) -> None:
-        self._leave(self)
+        self._leave()

@@ -8,7 +8,7 @@ import numpy as np
 from hilctl.arms.arm import GRAVITY, MAX_JOINTS, Arm
 from hilctl.arms.chain import CHAIN, chain_of, forward_kinematics, in_base, inertial_torque, tool_twist
 from hilctl.geometry.lie import add, clip, cross, quaternion_at, scale, store, subtract, vector_at
-from hilctl.runtime.compiled import Boxed, Record, boxed, kernel, layout
+from hilctl.runtime.compiled import Boxed, Record, boxed, kernel, layout, writer
 from hilctl.trajectory import Array
 
 from ..interface import Command
@@ -72,7 +72,7 @@ class Plant:
         self.tool, self._link_force = plant["tool"], plant["external"]["link_force"]
         self._tool_wrench = plant["external"]["wrench"]
         self._command = np.zeros(3 * self._count)
-        self._share = 1.0
+        self._write_command, self._share = writer(self._command), 1.0
         self.q, self.dq = np.array(start, float), np.zeros(self._count)
         self.rebuild(self.specification())
         inertia = 1.0 if arm.compliant else 0.5 * self.model.dof_M0
@@ -99,7 +99,7 @@ class Plant:
         self._set_friction()
 
     def obey(self, command: Command) -> None:
-        self._command[:] = command.q + command.dq + command.tau
+        self._write_command(*command.q, *command.dq, *command.tau)
         switched = command.guide == bool(self._share)
         self._share = 0.0 if command.guide else command.stiffness
         if switched:

@@ -17,6 +17,7 @@ from hilctl.errors import RefusedError
 from hilctl.messages import Six
 from hilctl.messages.arm import ArmState, Grip, Setpoint
 from hilctl.messages.control import Status
+from hilctl.runtime.compiled import writer
 
 RESTING_SPEED = 0.02  # rad/s
 CATCHING_UP = 0.6  # s
@@ -44,25 +45,31 @@ class Law:
             reference["dq"][:joints],
             reference["chain"]["tool"],
         )
-        self._measured = estimate["q"][:joints], estimate["dq"][:joints], estimate["wrench"]
-        self._torque, self._has_torque = estimate["torque"][:joints], box["estimate"]["has_torque"]
+        measured = estimate["q"][:joints], estimate["dq"][:joints], estimate["wrench"]
+        self._write = tuple(map(writer, (*measured, estimate["torque"][:joints])))
+        self._has_torque = box["estimate"]["has_torque"].data
         self.resting_wrench = t["resting_wrench"]
-        self.gripping = box["load"]["gripping"]
+        self.gripping = box["load"]["gripping"].data
         commanded = output["q"][:joints], output["dq"][:joints], output["tau"][:joints]
         levels = box["yielding"]["level"], box["stiffness"]
         # A memoryview gives up its numbers sooner than an array does.
         self._published: list[Any] = [view.data for view in (*commanded, self.tool, self.q, *levels)]
-        self._speed_scale, self._still = box["speed_scale"], box["still"]
+        self._speed_scale: Any = box["speed_scale"].data
+        self._still = box["still"]
         self.task, self.free = t["task"], False
         self.anchor()
         estimate_forces(spare := box.copy())  # so that nothing is left to compile once the arm is enabled
         command(spare)
 
     def sense(self, state: ArmState) -> None:
-        q, dq, wrench = self._measured
-        q[:], dq[:], wrench[:], self._speed_scale[0] = state.q, state.dq, state.wrench, state.speed_scale
+        q, dq, wrench, torque = self._write
+        q(*state.q)
+        dq(*state.dq)
+        wrench(*state.wrench)
+        self._speed_scale[0] = state.speed_scale
         if state.external_torque:
-            self._torque[:], self._has_torque[0] = state.external_torque, True
+            torque(*state.external_torque)
+            self._has_torque[0] = True
 
     def stalled(self) -> None:
         """The driver has had to brake by itself. Until it has caught up, the arm's deflection is no touch."""

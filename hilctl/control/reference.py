@@ -34,6 +34,8 @@ REFERENCE = layout(
     probe=MAX_JOINTS,
     room=float,  # before the nearest shape or surface
     ends=(SHAPES, 6),
+    link_twist=(MAX_JOINTS + 1, 6),  # about the base's origin
+    link_gain=MAX_JOINTS + 1,  # the most speed that a point of a link can gain in one step
 )
 
 

@@ -22,19 +22,22 @@ def copy(source: Array, target: Array, size: int) -> None:
 
 @kernel
 def cholesky(matrix: Array, size: int) -> None:
-    """Replace the lower triangle of a positive definite matrix with its Cholesky factor."""
+    """Replace the lower triangle of a positive definite matrix with its Cholesky factor.
+
+    The diagonal is stored inverted, since dividing would take most of each solve's time.
+    """
     for i in range(size):
         for j in range(i + 1):
             rest = matrix[i, j] - inner(matrix[i], matrix[j], j)
-            matrix[i, j] = math.sqrt(max(rest, 1e-30)) if i == j else rest / matrix[j, j]
+            matrix[i, j] = 1 / math.sqrt(max(rest, 1e-30)) if i == j else rest * matrix[j, j]
 
 
 @kernel
 def cholesky_solve(factor: Array, x: Array, size: int) -> None:
     """Replace `x` with matrix⁻¹ · x, given the matrix's Cholesky factor."""
     for i in range(size):
-        x[i] = (x[i] - inner(factor[i], x, i)) / factor[i, i]
+        x[i] = (x[i] - inner(factor[i], x, i)) * factor[i, i]
     for i in range(size - 1, -1, -1):
         for j in range(i + 1, size):
             x[i] -= factor[j, i] * x[j]
-        x[i] /= factor[i, i]
+        x[i] *= factor[i, i]

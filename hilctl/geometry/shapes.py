@@ -57,6 +57,10 @@ def nearest_to_box(box: Array, start: Vector, end: Vector) -> Vector:
     """The point of a segment that is nearest to a box, or deepest in it."""
     # The distance is convex along the segment, so bisect on its slope.
     span, low, high = subtract(end, start), 0.0, 1.0
+    if dot(from_box(box, start)[1], span) > 0:
+        return start
+    if dot(from_box(box, end)[1], span) <= 0:
+        return end
     for _ in range(14):
         middle = (low + high) / 2
         if dot(from_box(box, along(start, end, middle))[1], span) > 0:

@@ -3,7 +3,7 @@
 from hilctl.arms.chain import forward_kinematics, in_base, swept
 from hilctl.control.limits.bounds import CLOSING_RATE, Limit, closing_speed
 from hilctl.control.limits.qp import MAX_ROWS
-from hilctl.geometry.lie import Vector, dot, norm, scale, store, subtract, vector_at
+from hilctl.geometry.lie import Vector, add, cross, dot, norm, scale, store, subtract, vector_at
 from hilctl.geometry.shapes import (
     along,
     from_box,
@@ -42,14 +42,26 @@ def add_clearances(reference: Record, dt: float) -> None:
     """
     limits, chain = reference.limits, reference.chain
     fastest = 0.0  # no point of the arm can move faster in this step
+    spin = at_origin = (0.0, 0.0, 0.0)
     for i in range(chain.joints):
         fastest += (abs(reference.dq[i]) + limits.acceleration[i] * dt) * limits.reach[i]
+        spin = add(spin, scale(vector_at(chain.axis[i], 0), reference.dq[i]))
+        at_origin = add(at_origin, scale(swept(chain, i, (0.0, 0.0, 0.0)), reference.dq[i]))
+        store(reference.link_twist[i + 1], 0, at_origin + spin)
+        reference.link_gain[i + 1] = reference.link_gain[i] + limits.acceleration[i] * dt * limits.reach[i]
     _survey(reference, fastest**2 / (2 * DECELERATION) + fastest / CLOSING_RATE + MARGIN, dt)
-    _add_landing(reference, fastest, dt)
+    _add_landing(reference, dt)
 
 
 @kernel
-def _add_landing(reference: Record, fastest: float, dt: float) -> None:
+def _velocity(reference: Record, link: int, point: Vector) -> Vector:
+    """Of a point that `link` carries, at the present joint speeds."""
+    twist = reference.link_twist[link]
+    return add(vector_at(twist, 0), cross(vector_at(twist, 3), point))
+
+
+@kernel
+def _add_landing(reference: Record, dt: float) -> None:
     """Slow the descent of whatever could clamp a hand on the table. No reaction is quick enough there."""
     limits, qp = reference.limits, reference.qp
     for c in range(limits.capsules):
@@ -58,7 +70,7 @@ def _add_landing(reference: Record, fastest: float, dt: float) -> None:
             point = vector_at(reference.ends[c], end)
             above = point[2] - limits.radius[c] - limits.table - limits.landing_height[c]
             allowed = limits.landing_speed + closing_speed(above, DECELERATION)
-            if allowed < fastest:
+            if allowed < reference.link_gain[link] - _velocity(reference, link, point)[2]:
                 for i in range(qp.size):
                     qp.normal[qp.rows, i] = swept(reference.chain, i, point)[2] if i < link else 0.0
                 keep_row(reference, -allowed, Limit.LANDING_SPEED.value, dt)
@@ -181,6 +193,10 @@ def _apart(
     if reference.room < 0 and dt < 0:
         reference.limit = max(reference.limit, label)
     if dt < 0:
+        return
+    closing = dot(way, subtract(_velocity(reference, other_link, other), _velocity(reference, link, point)))
+    gained = abs(reference.link_gain[link] - reference.link_gain[other_link])
+    if room > 0 and closing + gained < closing_speed(room, DECELERATION):  # as most are: out of reach
         return
     qp, moving = reference.qp, 0.0
     for i in range(qp.size):
