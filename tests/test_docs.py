@@ -127,6 +127,7 @@ def test_the_python_of_a_page_runs_in_order(page, folder):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("realism", ["typical", "poor"])
 @each_page(TUTORIAL.samefile)
 def test_the_tutorial_ends_with_a_corrected_pick_and_place(page, folder, realism, home, monkeypatch, capsys):

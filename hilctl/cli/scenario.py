@@ -9,7 +9,7 @@ import numpy as np
 from spatialmath import SE3
 
 from hilctl.client import Cell, Run
-from hilctl.errors import HilctlError
+from hilctl.errors import FaultError, HilctlError, SkillError
 from hilctl.geometry.poses import pose_from
 from hilctl.messages.control import Status
 from hilctl.trajectory import Array
@@ -77,12 +77,12 @@ class Scenario:
                 if self._stall < STALL or all(each.ok for each in measurements):
                     return measurements
                 wrong = next(f"{m.what} {m.value:.2f} {m.unit}" for m in measurements if not m.ok)
-            except MissedCue as error:
+            except (MissedCue, FaultError, SkillError) as error:  # a stalled arm cannot yield to the hand
                 if self._stall < STALL:
                     raise
                 wrong = str(error)
             say(f"   This machine stalled for {1000 * self._stall:.0f} ms ({wrong}). Once more.")
-            self._cell.stop()
+            self._start_over()
         return scene()
 
     def teach(self) -> list[Measurement]:
@@ -122,7 +122,7 @@ class Scenario:
         hand.hold()
         caught, held = self._cell.status(), self._watch(run, seconds=1.5)[-1]
         force = hand.force
-        hand.push([-0.08, 0.0, 0.04], 1.0)
+        hand.push([-0.08, 0.0, 0.04], 1.5, wait=False)
         self._watch(run)
         self._cell.plot(None, self._plot)
         crept = np.linalg.norm(np.subtract(held.position, caught.position))
@@ -135,14 +135,17 @@ class Scenario:
     def correct(self) -> list[Measurement]:
         self.set_out(MOVED)
         cell, run = self._cell, self._cell.correct(self._first)
-        self._watch(run, self._carried(0.1))
-        cell.adjust(speed=0.25)  # a slow tool is easier to lead, and the speed is not learned
+        for share, speed in (0.1, 0.4), (0.4, 0.1):  # a slow tool is easier to lead; the speed is not learned
+            self._watch(run, self._carried(share))
+            cell.adjust(speed=speed)
         self._watch(run, self._carried(0.48))
-        cell.hand.push([0.0, 0.0, LIFT], 1.2, release=False)
+        cell.hand.push([0.0, 0.0, LIFT], 1.5, release=False, wait=False)
+        self._watch(run, seconds=1.5)
+        cell.hand.wait()
         self._led_to = self._watch(run, seconds=0.2)[-1].position
         force = cell.hand.peak_force
         cell.hand.release()
-        self._watch(run, self._carried(0.75))
+        self._watch(run, seconds=0.8)
         cell.adjust(speed=1.0)
         self._watch(run)
         self._corrected = run.ref
@@ -181,6 +184,14 @@ class Scenario:
         self._cell.gripper("open")
         for name, place in places.items():
             scene.add(name, SIZES[name], SE3(0, 0, self._table + SIZES[name][2] / 2) * place, mass=0.1)
+
+    def _start_over(self) -> None:
+        cell = self._cell
+        cell.hand.release()
+        cell.stop()
+        cell.recover()
+        self.set_out({})
+        cell.home().wait()
 
     def _pose(self, name: str) -> SE3:
         box = self._cell.scene[name]
