@@ -85,9 +85,12 @@ class _Told:
 
     def news(self) -> None:
         revision = self._run.revision()
+        notes = revision.notes[self._notes :]
         if revision.ref != self.ref:
-            say(f"saved {revision.ref}", revision.notes[self._notes :])
-            self.ref, self._notes = revision.ref, len(revision.notes)
+            say(f"saved {revision.ref}", notes)
+        elif notes:
+            say("\n".join(notes))
+        self.ref, self._notes = revision.ref, len(revision.notes)
         if revision.problem and revision.problem != self._problem:
             say(f"that correction was not saved: {revision.problem}")
         self._problem = revision.problem or ""

@@ -3,12 +3,11 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from hilctl.control.compliance.attribution import LEAST_OFFSET
 from hilctl.control.compliance.leading import fade_length
 from hilctl.messages.control import GripEvent
 from hilctl.models import tables
 from hilctl.trajectory import Array
-
-LEAST_OFFSET = 0.002  # m: less is a brush, or the arm's own error
 
 
 class Carry:

@@ -31,7 +31,7 @@ class Revision(Struct, kw_only=True):
     ref: str
     """The new version; or the old one, if nothing was saved."""
     notes: list[str] = []
-    """What changed, as sentences."""
+    """What changed, and which forces were no hand's, as sentences."""
     problem: str | None = None
     """Why a correction was not saved."""
 

@@ -43,7 +43,7 @@ class CorrectionNews:
                 self._skill.pick(revision.ref)
                 self._notices.say(f"Saved {revision.ref}", *revision.notes[len(told.notes) :])
             elif outcome == "finished" and revision.ref == self._original and not revision.problem:
-                self._notices.say(f"Nothing was corrected, so {revision.ref} stays as it is")
+                self._notices.say(f"Nothing was corrected, so {revision.ref} stays as it is", *revision.notes)
             elif over and outcome != "finished":
                 more = " more" if revision.ref != self._original else ""
                 self._notices.say(f"The correction ended early, so nothing{more} was saved")

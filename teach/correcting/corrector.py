@@ -9,7 +9,7 @@ import numpy as np
 from hilctl.control.compliance.leading import SAMPLE, STATE, Lead
 from hilctl.errors import HilctlError, InputError, NotFoundError, RefusedError
 from hilctl.link import Link, Progress
-from hilctl.messages.arm import Setpoint
+from hilctl.messages.arm import DescribeArm, Setpoint
 from hilctl.messages.control import GetOutcome
 from hilctl.messages.correcting import CorrectSkill, Revision
 from hilctl.messages.moves import Started
@@ -17,11 +17,12 @@ from hilctl.models import Model
 
 from ..executor import Executor, Performance
 from ..library import Library
-from .learning import COLUMNS, corrected
+from .learning import COLUMNS, corrected, disregarded
 
 PERIOD = 0.004  # s between the samples that are kept
 CATCH_UP_TIMEOUT = 1.0  # s for which control's last setpoints may be on their way
 REMEMBERED = 64
+GENTLE = 0.0014  # m of travel in the arm's delay, up to which a firm hand stops it with under 15 N
 
 
 @dataclass
@@ -70,6 +71,7 @@ class Corrector:
         started, performance = self._executor.correct(
             name, model, request.options, request.interruptions, progress
         )
+        started.notes += self._advice(performance.model, request.options.get("speed") or 1.0)
         self._conclude()
         self._revisions[started.run] = revision = Revision(ref=name)
         self._revisions = dict([*self._revisions.items()][-REMEMBERED:])
@@ -109,6 +111,14 @@ class Corrector:
             raise NotFoundError("teach knows no such correction; it may have restarted, and saved nothing")
         return self._revisions[run]
 
+    def _advice(self, model: Model, speed: float) -> list[str]:
+        """A position servo goes on for its delay, into the hand that has seized it."""
+        arm, fastest = self._link.ask(DescribeArm()), np.linalg.norm(model.table[:, 7:10], axis=1).max()
+        if arm.compliant or not arm.senses_force or speed * fastest * arm.delay <= GENTLE:
+            return []
+        gentle = GENTLE / arm.delay / fastest
+        return [f"this arm is slow to stop, so go along with the tool; to seize it, use speed {gentle:.2g}"]
+
     def _conclude(self) -> None:
         if (active := self._active) is None:
             return
@@ -127,6 +137,7 @@ class Corrector:
         """The next version, if there is a change and preflight accepts it."""
         rows, revision = active.samples[active.spent : active.learned], active.revision
         samples = np.frombuffer(b"".join(rows)).reshape(-1, COLUMNS)
+        revision.notes += [note for note in disregarded(samples) if note not in revision.notes]
         try:
             if (change := corrected(active.model, active.performance.model, samples)) is None:
                 active.spent = active.learned

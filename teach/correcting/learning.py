@@ -9,8 +9,9 @@ from scipy.interpolate import CubicSpline
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
+from hilctl.control.compliance.attribution import LEAST_OFFSET
 from hilctl.control.compliance.leading import CLOCK, SAMPLE, STATE, Lead, fade_length
-from hilctl.control.regrasping import LEAST_OFFSET, carries, describe
+from hilctl.control.regrasping import carries, describe
 from hilctl.models import Model, editing, tables
 from hilctl.models.grips import grip_events
 from hilctl.models.metric import LEVER, coordinate_scale
@@ -69,12 +70,23 @@ def corrected(model: Model, performed: Model, samples: Array) -> Corrected | Non
     return Corrected(editing.reshaped(model, editing.eased(model, slowness), offsets + carried), notes)
 
 
+def disregarded(samples: Array) -> list[str]:
+    """A note on each force that proved to be no hand's."""
+    causes = {
+        Lead.STEADY: "a force that stayed the same, as from a weight or a wrong reading",
+        Lead.OBSTACLE: "something that only stood in the tool's way",
+    }
+    void = samples[samples[:, STATE] >= Lead.STEADY]
+    notes = [f"at {row[PHASE]:.1f} s nothing was learned from {causes[Lead(row[STATE])]}" for row in void]
+    return [*dict.fromkeys(notes)]
+
+
 def _leads(samples: Array) -> list[Array]:
     """Each unbroken lead, up to where the hand was last known to be on the tool."""
     leads = []
     for part in np.split(samples, np.flatnonzero(samples[:, STATE] == Lead.NONE)):
         part = part[part[:, STATE] != Lead.NONE]
-        if (void := np.flatnonzero(part[:, STATE] == Lead.VOID)).size:
+        if (void := np.flatnonzero(part[:, STATE] >= Lead.STEADY)).size:
             after = part[void[-1] + 1 :]
             part = np.vstack([part[: void[0]][part[: void[0], STATE] == Lead.GRIPPING], after])
         if (known := np.flatnonzero(part[:, STATE] != Lead.LINGERING)).size:

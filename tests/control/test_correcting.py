@@ -34,7 +34,7 @@ def cell():
         yield cell
 
 
-@pytest.mark.parametrize("arm, how, speed", [("franka", push, 1.0), ("ur", lead, 1.0)])
+@pytest.mark.parametrize("arm, how, speed", [("franka", push, 1.0), ("ur", lead, 1.0), ("ur", push, 0.39)])
 def test_a_correction_replays_where_the_hand_led_and_nowhere_else(arm, how, speed):
     with simulate(arm) as cell:
         teach(cell)
@@ -54,11 +54,77 @@ def test_with_no_touch_nothing_changes_on_a_poor_arm_with_a_bias(arm):
         assert np.nanmax(abs(run.log()["correction"][:, :3])) < 0.001
 
 
-def test_a_steady_force_is_not_learned(cell):
-    run = cell.correct("arch")
-    until(cell, 1.0)
-    cell.scene.bias((0, 0, 9))
-    assert run.wait() == "finished" and run.ref == "arch@1"
+def strayed(cell, run):
+    log = run.log()
+    return off(cell.model("arch@1"), log.position[log["phase"] > 0.01])
+
+
+def test_a_ur_that_is_seized_at_speed_takes_the_correction_and_names_a_gentle_speed(cell):
+    miss, change, force, _ = correction(cell, push, UP, 1.0)
+    assert miss < NEAR and change < UNCHANGED and force < 27
+    assert cell.correct("arch@1").notes[-1].endswith("to seize it, use speed 0.39")
+
+
+@pytest.mark.parametrize(
+    "arm, force, seconds, most",
+    [("ur", (0, 0, 9), 0, 0.001), ("ur", (0, -9, 0), 0, 0.001), ("ur", (9, 0, 0), 0.3, 0.006), ("franka", (0, 0, 9), 0, 0.001)],
+)  # fmt: skip
+def test_a_step_in_the_force_reading_is_neither_followed_nor_learned(arm, force, seconds, most):
+    with simulate(arm) as cell:
+        teach(cell, 4.0)
+        run = cell.correct("arch")
+        until(cell, 1.0)
+        for share in np.linspace(0, 1, round(seconds / 0.004) + 2)[1:]:
+            cell.scene.bias(share * np.array(force))
+            cell.sleep(0.004)
+        assert run.wait(5) == "finished" and run.ref == "arch@1" and strayed(cell, run) < most
+        assert "a force that stayed the same" in run.revision().notes[0]
+
+
+@pytest.mark.parametrize(
+    "arm, wall, stiffness",
+    [
+        ("ur", SE3(0.45, 0.03, 0.25), 20e3),
+        ("franka", SE3(0.45, 0.03, 0.25), 20e3),
+        ("franka", SE3(0.45, 0.05, 0.25) * SE3.Rz(0.8), 3e3),
+        ("ur", SE3(0.45, 0.03, 0.278) * SE3.Rx(-1.3), 20e3),
+    ],
+    ids=["ur", "franka", "slanted and soft", "ramp"],
+)
+def test_an_obstacle_is_waited_for_and_not_learned(arm, wall, stiffness):
+    with simulate(arm) as cell:
+        teach(cell)
+        run = cell.correct("arch", speed=0.5)
+        until(cell, 0.3)
+        cell.scene.add("wall", (0.5, 0.02, 0.3), wall, stiffness=stiffness)
+        assert run.wait(9) == "running" and cell.status().waiting_for.startswith("a force of")
+        cell.scene.remove("wall")
+        cell.adjust(speed=2)
+        assert run.wait() == "finished" and versions(cell) == ["arch@1"] and strayed(cell, run) < 0.025
+        assert "stood in the tool's way" in run.revision().notes[0]
+
+
+def test_a_hand_can_lead_the_tool_from_an_obstacle_and_over_it():
+    with simulate("franka") as cell:
+        teach(cell)
+        run = cell.correct("arch", speed=0.5)
+        cell.scene.add("wall", (0.2, 0.02, 0.3), (0.45, 0.0, 0.16))
+        assert run.wait(run.approach + 7) == "running"
+        x, y, _ = cell.status().position
+        for place, seconds in ((y - 0.01, 0.35), 1.0), ((0.1, 0.35), 2.0):
+            cell.hand.move_to((x, *place), seconds)
+        cell.hand.release()
+        assert run.wait() == "finished" and run.ref == "arch@2"
+        cell.scene.remove("wall")
+        cell.home().wait()
+        wall = cell.scene.add("wall", (0.2, 0.02, 0.3), (0.45, 0.0, 0.16))
+        assert cell.run("arch").wait() == "finished" and wall.peak_force == 0
+
+
+def test_a_hand_that_slows_the_tool_as_it_leads_is_no_obstacle(cell):
+    old, run = cell.model("arch"), cell.correct("arch")
+    track = lead(cell, old, UP, 1.5, 4.0, speed=0.5)
+    assert run.wait() == "finished" and off(cell.model(run.ref), track) < NEAR
 
 
 def test_neither_an_ordinary_run_nor_a_stopped_correction_learns(cell):

@@ -9,7 +9,20 @@ The model is shown neither, so it finds the tool on its path, and does not pull 
 import math
 from enum import IntEnum
 
-from hilctl.control.compliance.estimate import AT_REST
+from hilctl.control.compliance.attribution import (
+    ATTRIBUTION,
+    CARRIED,
+    LIGHT,
+    await_force,
+    in_the_way,
+    share_on_trust,
+    suspect,
+    turned_aside,
+    vouch,
+    watch_offset,
+    watch_work,
+)
+from hilctl.control.compliance.estimate import AT_REST, on_joint
 from hilctl.control.compliance.signals import FORCE, JOINTS, MOMENT, SIGNAL, length
 from hilctl.control.compliance.steadiness import STEADINESS, share_to_give
 from hilctl.control.limits.ik import DAMPED, solve_ik
@@ -37,8 +50,7 @@ from hilctl.runtime.compiled import Boxed, Record, kernel, layout
 from hilctl.trajectory import Array
 
 TAKE_HOLD = 7.0  # N that begin a lead: more than the errors that the bias estimate leaves in free motion
-LIGHT = 2.5  # N down to which the tool then goes with the hand,
-LIGHT_SLOPE = 4.0  # and more for each radian since, as the bias may have changed unseen
+LIGHT_SLOPE = 4.0  # N more than `LIGHT` for each radian of a lead, as the bias may have changed unseen
 FIRM = 8.0  # N by which the ordinary law, which stops the task, sets in later during a lead
 BLOW = 0.1  # s at the start of a lead in which it does not, so that a collision is met as in any run
 LINGER = 0.5  # s without a force that end a lead; and for which a steady one must stay to prove no hand's
@@ -52,7 +64,6 @@ KEPT = 0.04  # m from there, within which an offset does not fade
 STILL, STILL_TIME = 0.001, 1.0  # m and s: the fingers and the end wait for the hand to rest
 FADE, USUAL = 0.045, 0.03  # m of path over which an offset of the usual size fades
 FARTHEST, FARTHEST_TURN = 0.25, 1.0  # m and rad
-RETURN_SPEED = 0.03  # m/s, after a force that was no hand's
 
 # The columns of `Setpoint.correction`, after the offset's six.
 STATE, CLOCK, SAMPLE = 6, 7, 8
@@ -66,11 +77,12 @@ class Lead(IntEnum):
     LED = 2
     KEPT = 3  # the hand has let go so near a grip or the end that the offset stays
     GRIPPING = 4
-    VOID = 5  # this lead was a steady force, and no hand
+    STEADY = 5  # this lead was no hand, but a force that stays the same,
+    OBSTACLE = 6  # or something in the way
 
 
 LEADING = layout(
-    armed=bool,  # it has felt no force since the start, or since a steady one
+    armed=bool,  # it has felt no force since the start, or since one that was no hand's
     engaged=bool,
     steered=bool,  # by a tracked grip, with
     twist=6,  # this velocity; or else the hand's
@@ -80,10 +92,13 @@ LEADING = layout(
     age=float,  # seconds
     unfelt=float,
     steady=float,
-    void=bool,
+    void=int,  # `Lead.STEADY` or `Lead.OBSTACLE`, until it is armed again; or 0
     bias=SIGNAL,  # from before the hand came
     steadiness=STEADINESS,
-    given=float,
+    attribution=ATTRIBUTION,
+    given=float,  # m in the last tick,
+    withheld=float,  # and those that the springs did not bear out
+    share=float,  # of `twist`, that the tool goes with
     pace=float,
     offset=6,  # m and a rotation vector, along the base's axes
     left_at=6,  # the offset as the hand left it,
@@ -115,10 +130,11 @@ def begin_step(box: Boxed, lead_box: Boxed, tracking_box: Boxed, run_box: Boxed,
     copy(reference.twist, lead.true_twist, len(lead.true_twist))
     for k in range(6):
         reference.twist[k] -= lead.velocity[k]
+    led = _feel(lead, t, run, tracking.gripping)
+    if lead.engaged and lead.void:
+        _give_up(lead, t, tracking)
     _hide(reference, lead.offset)
-
-    led = _feel(lead, t, tracking.gripping)
-    if led:
+    if led := led and lead.engaged:
         remaining = _way_to(lead, run, table, place)
         _go_with(lead, t, run, min(place, run.ceiling), remaining > ARRIVING)
         copy(lead.offset, lead.left_at, len(lead.offset))
@@ -133,7 +149,10 @@ def begin_step(box: Boxed, lead_box: Boxed, tracking_box: Boxed, run_box: Boxed,
         lead.rested = 0.0
     # As for a body that is out of view, the path and the fingers then wait.
     tracking.lost |= lead.engaged and run.phase > place - 0.02 and (lead.steered or lead.rested < STILL_TIME)
-    t.task.yield_force = lead.tolerance + FIRM * (lead.engaged and lead.age > BLOW)
+    firm = lead.engaged and lead.age > BLOW
+    if firm and t.yielding.size < t.parameters.give_force:  # or the ordinary law would set the pace
+        t.yielding.touched = False
+    t.task.yield_force = lead.tolerance + FIRM * firm
     _note(lead, t, run, led, tracking.gripping)
 
 
@@ -170,7 +189,7 @@ def move_grip(box: Boxed, lead_box: Boxed, run_box: Boxed, table: Array, phase: 
         for k in range(6):
             lead.left_at[k] = lead.rested_at[k] = lead.offset[k]
             run.error[k] = run.tangent[k] = 0.0
-        lead.engaged = lead.void = False
+        lead.engaged, lead.void = False, 0
     return way
 
 
@@ -182,47 +201,81 @@ def _hide(reference: Record, offset: Array) -> None:
 
 
 @kernel
-def _feel(lead: Record, t: Record, gripping: bool) -> bool:
+def _feel(lead: Record, t: Record, run: Record, gripping: bool) -> bool:
     """Whether a person leads the tool in this tick. If it is by hand, set `twist`."""
-    estimate, p, dt = t.estimate, t.parameters, t.dt
+    estimate, whose, p, dt = t.estimate, lead.attribution, t.parameters, t.dt
     force = max(length(estimate.external, FORCE, MOMENT), length(estimate.external, MOMENT, JOINTS))
     force -= lead.tolerance
     lead.age = lead.age + dt if lead.engaged else 0.0
-    if not lead.engaged:
-        lead.light, lead.steady = LIGHT, 0.0
-        store(lead.glide, 0, (0.0,) * 6)
-        lead.steadiness.force.proof = lead.steadiness.weight.proof = 0.0
-        if force < LIGHT:
-            lead.armed = True
-        if force < LIGHT / 2:
-            copy(estimate.bias, lead.bias, len(lead.bias))
-        lead.engaged = (lead.steered or (lead.armed and force > TAKE_HOLD)) and not gripping
-        lead.void &= not lead.engaged
-        if not lead.engaged:
-            return False
+    if not (lead.engaged or _begins(lead, t, force, gripping)):
+        return False
     if lead.steered:
-        lead.unfelt, lead.pace = LINGER, 0.0
+        lead.unfelt, lead.pace, lead.share = LINGER, 0.0, 1.0
+        vouch(whose)
         return True
 
     copy(lead.bias, estimate.bias, len(lead.bias))
     lead.light += LIGHT_SLOPE * estimate.speed * dt * (estimate.speed >= AT_REST and lead.light < TAKE_HOLD)
-    share = share_to_give(lead.steadiness, estimate, p, lead.given, dt)
+    lead.share = share_to_give(
+        lead.steadiness, estimate, p, lead.given + lead.withheld * (force > TAKE_HOLD), dt
+    )
+    lead.share *= share_on_trust(
+        whose, estimate, force > p.stop_force, lead.age, lead.given + lead.withheld, dt
+    )
     lead.unfelt = 0.0 if force > lead.light else lead.unfelt + dt
-    lead.steady = 0.0 if share > 0 or lead.unfelt > 0 else lead.steady + dt
+    lead.steady = 0.0 if lead.share > 0 or lead.unfelt > 0 else lead.steady + dt
+    watch_work(whose, estimate, p, run.tangent, force, lead.age, dt)
     if lead.steady > LINGER:
-        lead.void, lead.armed, lead.kept_until = True, False, -math.inf
-    lead.engaged = lead.unfelt < LINGER and not lead.void
+        lead.void = Lead.STEADY.value
+    elif in_the_way(whose, lead.share > 0 and lead.rested >= LINGER, lead.unfelt >= LINGER):
+        lead.void = Lead.OBSTACLE.value
+    lead.engaged, lead.withheld = lead.unfelt < LINGER or lead.void > 0, 0.0
     for start, per_metre in ((FORCE, 1.0), (MOMENT, 1 / p.lever)):
         pushing = vector_at(estimate.external, start)
-        speed = share * max(norm(pushing) - lead.tolerance - lead.light, 0.0) / p.damping
+        speed = max(norm(pushing) - lead.tolerance - lead.light, 0.0) / p.damping
         heading = scale(pushing, 1 / (norm(pushing) + 1e-9))
         if estimate.compliant and start == FORCE:  # a wrong reading does not bend the springs
-            speed = clip(p.give_rate * dot(vector_at(estimate.deflection, 0), heading), 0.0, speed)
+            borne = clip(p.give_rate * dot(vector_at(estimate.deflection, 0), heading), 0.0, speed)
+            speed, lead.withheld = borne, (speed - borne) * dt
         velocity, glide = scale(heading, per_metre * speed), vector_at(lead.glide, start)
-        glide = add(glide, scale(subtract(scale(velocity, GLIDE), glide), dt / GLIDE_TIME))
+        glide = add(glide, scale(subtract(scale(velocity, GLIDE * lead.share), glide), dt / GLIDE_TIME))
         store(lead.glide, start, glide)
         store(lead.twist, start, add(velocity, scale(glide, clip(1 - lead.unfelt / COASTING, 0.0, 1.0))))
     return bool(lead.engaged and lead.unfelt < COASTING)
+
+
+@kernel
+def _begins(lead: Record, t: Record, force: float, gripping: bool) -> bool:
+    """Whether a lead begins in this tick. A hand may also take a tool that rests against an obstacle."""
+    estimate, whose, blocked = t.estimate, lead.attribution, lead.void == Lead.OBSTACLE.value
+    lead.light, lead.steady, lead.withheld = LIGHT, 0.0, 0.0
+    store(lead.glide, 0, (0.0,) * 6)
+    lead.steadiness.force.proof = lead.steadiness.weight.proof = 0.0
+    await_force(whose, estimate, t.parameters, force > (TAKE_HOLD if blocked else LIGHT), t.dt)
+    if whose.carried > CARRIED if blocked and t.yielding.touched else force < LIGHT:
+        lead.armed, lead.void = True, 0
+    if force < LIGHT / 2:
+        copy(estimate.bias, lead.bias, len(lead.bias))
+    lead.engaged = (lead.steered or (lead.armed and force > TAKE_HOLD)) and not gripping
+    if lead.engaged:
+        lead.void = 0
+    return bool(lead.engaged)
+
+
+@kernel
+def _give_up(lead: Record, t: Record, tracking: Record) -> None:
+    """It was no hand. The ordinary law takes the tool back to its path, and is gentle with an obstacle."""
+    lead.engaged = lead.armed = False
+    lead.pace, lead.kept_until = 1.0, -math.inf
+    suspect(lead.attribution, t.estimate)
+    for k in range(6):
+        lead.offset[k] = lead.left_at[k] = 0.0
+    tracking.rejoining.active = True
+    if lead.void == Lead.OBSTACLE.value:
+        t.yielding.touched, t.yielding.since = True, 0.0
+        for i in range(t.reference.chain.joints):
+            t.yielding.place[i] = t.reference.q[i]
+            t.yielding.normal[i] = on_joint(t.estimate, t.parameters, i)
 
 
 @kernel
@@ -235,34 +288,55 @@ def _go_with(lead: Record, t: Record, run: Record, highest: float, along: bool) 
     for k in range(6):  # along the path, the pace does that
         lead.glide[k] -= directed * gliding * m[k]
     if not lead.steered:
-        change = directed * urge / (PACE_TIME * max(run.rate, 0.1)) + (1 - lead.pace) / PACE_RECOVERY
+        # To wait is no guess, and to hurry is.
+        change = directed * min(urge, lead.share * urge) / (PACE_TIME * max(run.rate, 0.1))
+        change += (_usual_pace(lead) - lead.pace) / PACE_RECOVERY
         lead.pace = clip(lead.pace + change * dt, 0.0, 2.0)
+        if lead.age < BLOW and _is_blow(lead, t, m):  # the pace would take a fifth of a second
+            lead.pace, t.yielding.level = 0.0, 1.0
     slowing = (lead.pace - 1) * run.rate * (not t.yielding.touched)
-    phase = run.phase + clip(directed * (slowing + urge), -3.0 - run.rate, 3.0) * dt
+    phase = run.phase + clip(directed * (slowing + lead.share * urge), -3.0 - run.rate, 3.0) * dt
     surplus = (clip(phase, min(run.floor, run.phase), max(highest, run.phase)) - run.phase) / dt
     run.phase += surplus * dt
     rate = lead.points[1]
     for k in range(6):
-        lead.velocity[k] = lead.twist[k] + slowing * m[k]
+        lead.velocity[k] = lead.share * lead.twist[k] + slowing * m[k]
         # What a limit or the ordinary law has done to the tool is not undone either.
         rate[k] = lead.velocity[k] - surplus * m[k] - 20 * run.error[k]
     for start, most in ((0, FARTHEST), (3, FARTHEST_TURN)):
         store(lead.offset, start, capped(vector_at(lead.offset, start), most))
+    watch_offset(lead.attribution, lead.offset, rate, dt)
     onward = max(surplus, -run.rate - surplus, 0.0) * math.sqrt(square)
     lead.given = (math.sqrt(inner(run, rate, rate)) + onward) * dt
 
 
 @kernel
+def _usual_pace(lead: Record) -> float:
+    """It does not press on along what may be an obstacle. That then stops the tool, and a hand goes on."""
+    return float(min(lead.pace, 1.0)) if lead.engaged and turned_aside(lead.attribution, CARRIED / 2) else 1.0
+
+
+@kernel
+def _is_blow(lead: Record, t: Record, tangent: Array) -> bool:
+    """Whether the force against the path, before it is smoothed, is one that stops any run."""
+    estimate, heading = t.estimate, vector_at(tangent, 0)
+    unsmoothed = subtract(vector_at(estimate.raw, 0), vector_at(estimate.reading, 0))
+    against = -dot(add(vector_at(estimate.external, 0), unsmoothed), heading) / (norm(heading) + STANDING)
+    return bool(against - lead.tolerance > t.parameters.stop_force)
+
+
+@kernel
 def _let_go(lead: Record, run: Record, kept: bool, dt: float) -> None:
     """The pace comes back, and the offset fades as the tool goes on."""
-    lead.pace, lead.given = min(lead.pace + dt / PACE_TIME, max(lead.pace - dt / PACE_TIME, 1.0)), 0.0
+    lead.pace += clip(_usual_pace(lead) - lead.pace, -dt / PACE_TIME, dt / PACE_TIME)
+    lead.given = 0.0
     surplus = (lead.pace - 1) * run.rate
     run.phase += surplus * dt
     if not kept:
         going = math.sqrt(inner(run, run.tangent, run.tangent)) * lead.pace * run.rate * run.presence
         share = PROBING if lead.engaged and lead.spare > 0 else 1.0
         lead.spare -= going * dt
-        lead.faded += (RETURN_SPEED if lead.void else share * going) * dt
+        lead.faded += share * going * dt
     x = min(lead.faded / fade_length(math.sqrt(inner(run, lead.left_at, lead.left_at))), 1.0)
     left = 1 - x**3 * (10 - 15 * x + 6 * x * x)
     for k in range(6):
@@ -301,10 +375,10 @@ def _note(lead: Record, t: Record, run: Record, led: bool, gripping: bool) -> No
     store(sample, 0, scale(rotate(back, shift), shrink))
     store(sample, 3, scale(rotate(back, vector_at(lead.offset, 3)), shrink))
     displaced = length(lead.offset, 0, 6) > 0
-    if gripping:
+    if lead.void and lead.age > 0:  # in the one tick that ends the lead
+        state = lead.void
+    elif gripping:
         state = Lead.GRIPPING.value
-    elif lead.void:
-        state = Lead.VOID.value if displaced else state
     elif led:
         state = Lead.LED.value
     elif displaced and run.phase <= lead.kept_until:
