@@ -10,14 +10,17 @@ import time
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
 
 import hilctl
 from hilctl.drivers.sim import simulate
 from hilctl.messages.correcting import GetCorrection
-from hilctl.models.tables import minimum_jerk
+from hilctl.models.metric import LEVER
+from hilctl.models.tables import angles, minimum_jerk
 
 START, END, SECONDS = np.array([0.45, -0.2, 0.25]), np.array([0.45, 0.2, 0.25]), 6.0
 SIZE, NEAR, FAR, UNCHANGED, FORCE = 0.03, 0.002, 0.05, 0.0005, 15.0
+TURN = 0.4  # rad
 DIRECTIONS = np.array([[0, 0, 1], [1, 0, 0], [0, 0, -1], [-1, 0, 0]], float)
 
 
@@ -37,13 +40,17 @@ def until(cell, phase):
     return status
 
 
-def lead(cell, model, offset, phase=2.0, seconds=2.0, speed=1.0):
-    """The hand goes along with the tool, out by `offset` and back. Gives its track."""
+def lead(cell, model, offset, phase=2.0, seconds=2.0, speed=1.0, rotation=None):
+    """The hand goes along with the tool, out by `offset` and a `rotation` and back. Gives its track."""
     status, t = until(cell, phase), np.linspace(0, seconds, 201)
     path = model.rollout(0.002)
     now = path.t[KDTree(path.position).query(status.position)[1]]
     along = np.column_stack([np.interp(now + speed * t, path.t, x) for x in path.position.T])
-    track = along + np.outer(minimum_jerk(1 - abs(2 * t / seconds - 1)), offset)
+    share = minimum_jerk(1 - abs(2 * t / seconds - 1))
+    track = along + np.outer(share, offset)
+    if rotation is not None:
+        turns = Rotation.from_rotvec(np.outer(share, rotation)) * Rotation.from_quat(status.quat_xyzw)
+        track = np.hstack([track, turns.as_quat()])
     cell.hand._move(along_at_once(t, track), wait=True)
     return track
 
@@ -90,6 +97,19 @@ def correction(cell, how, offset, speed, ref="arch@1", **when):
     return miss, KDTree(points(old)).query(far)[0].max(), force, ready
 
 
+def turn(cell, axis, offset):
+    """Lead by `TURN` about that axis too. Gives the replay's greatest miss in m and in rad, and the notes."""
+    old, run = cell.model("arch@1"), cell.correct("arch@1")
+    track = lead(cell, old, offset, rotation=TURN * np.array(axis))
+    run.wait()
+    (replay := cell.run(run.ref)).wait()
+    log = replay.log()
+    distances = np.linalg.norm(track[:, None, :3] - log.position, axis=2)
+    apart = angles(track[:, None, 3:], log.quat_xyzw)
+    nearest = np.arange(len(track)), np.hypot(distances, LEVER / 2 * apart).argmin(axis=1)
+    return distances[nearest].max(), apart[nearest].max(), run.revision().notes
+
+
 def sharpest(model):
     """The least radius of the path's bends, in m, and the tool's greatest acceleration, in m/s²."""
     velocity = np.gradient(model.rollout(0.01).position, 0.01, axis=0)
@@ -126,7 +146,7 @@ def main():
     given, good = parser.parse_args(), True
     print("| Arm | The hand | Speed | Replay | Change far off | Force | Ready |\n" + "|---" * 7 + "|")
     for arm in given.arms:
-        for how, speed in ((lead, 1.0), (push, 1.0), (push, 0.3)):
+        for how, speed in ((lead, 1.0), (push, 1.0), (push, 0.39)):
             rows = []
             for seed in range(given.seeds):
                 with simulate(arm, seed=seed) as cell:
@@ -141,6 +161,12 @@ def main():
             teach(cell)
             radius, acceleration = ten_in_a_row(cell)
         print(f"{arm}, ten in a row: least radius {1000 * radius:.0f} mm, at most {acceleration:.1f} m/s²")
+        with simulate(arm) as cell:
+            teach(cell)
+            miss, angle = np.max([turn(cell, axis, 0.02 * DIRECTIONS[0])[:2] for axis in np.eye(3)], axis=0)
+        print(
+            f"{arm}, a turn and 20 mm: the replay misses by {1000 * miss:.1f} mm and {np.degrees(angle):.1f}°"
+        )
         for realism in ("typical", "poor"):
             runs = [same for seed in range(given.seeds) for same in untouched(arm, realism, seed)]
             good &= all(runs)

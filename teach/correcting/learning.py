@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.interpolate import CubicSpline
 from scipy.ndimage import gaussian_filter1d
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from hilctl.control.compliance.attribution import LEAST_OFFSET
 from hilctl.control.compliance.leading import CLOCK, SAMPLE, STATE, Lead, fade_length
 from hilctl.control.regrasping import carries, describe
 from hilctl.models import Model, editing, tables
-from hilctl.models.grips import grip_events
+from hilctl.models.grips import grasps_and_releases, grip_events
 from hilctl.models.metric import LEVER, coordinate_scale
 from hilctl.models.objects import blend
 from hilctl.trajectory import Array
@@ -55,7 +56,7 @@ def corrected(model: Model, performed: Model, samples: Array) -> Corrected | Non
         lead[:, :6] = _in_model_frame(model, performed, lead)
     offsets = _offsets(model, leads, way, lengths, path)
     carried, notes = _carried(model, performed, samples, phases)
-    notes = _path_notes(phases, offsets) + notes
+    notes = _path_notes(phases, path, offsets) + notes + _grip_notes(model, phases, offsets)
     speeds = [
         np.linalg.norm(np.gradient(path[:, :3] + by, phases, axis=0), axis=1)
         for by in (0, (offsets + carried)[:, :3])
@@ -207,15 +208,30 @@ def _retime(model: Model, lead: Array, slowness: Array) -> list[str]:
     return [f"the part from {rows[0] * step:.1f} to {rows[-1] * step:.1f} s takes {change}"]
 
 
-def _path_notes(phases: Array, offsets: Array) -> list[str]:
-    notes, changed = [], _size(offsets) > LEAST_OFFSET / 4
+def _path_notes(phases: Array, path: Array, offsets: Array) -> list[str]:
+    """An offset along the path moves no part of it, so a note gives how far the two curves are apart."""
+    notes, sizes = [], _size(offsets)
+    changed = sizes > LEAST_OFFSET / 4
     for rows in np.split(np.arange(len(phases)), np.flatnonzero(np.diff(changed)) + 1):
-        if changed[rows[0]]:
-            shift, turn = (np.linalg.norm(part, axis=1).max() for part in np.hsplit(offsets[rows], 2))
-            by = f"{1000 * shift:.0f} mm" + (f" and {np.degrees(turn):.0f}°" if turn > 0.01 else "")
-            notes.append(
-                f"the path from {phases[rows[0]]:.1f} to {phases[rows[-1]]:.1f} s moved by up to {by}"
-            )
+        if sizes[rows].max() > LEAST_OFFSET / 2:
+            old, new = path[rows, :3], path[rows, :3] + offsets[rows, :3]
+            shift = max(KDTree(a).query(b)[0].max() for a, b in ((old, new), (new, old)))
+            turn = np.linalg.norm(offsets[rows, 3:], axis=1).max()
+            changes = [f"turned by up to {np.degrees(turn):.0f}°"] if turn > 0.01 else []
+            if shift > LEAST_OFFSET / 2 or not changes:
+                changes.insert(0, f"moved by up to {1000 * shift:.0f} mm")
+            part = f"the path from {phases[rows[0]]:.1f} to {phases[rows[-1]]:.1f} s"
+            notes.append(f"{part} {' and '.join(changes)}")
+    return notes
+
+
+def _grip_notes(model: Model, phases: Array, offsets: Array) -> list[str]:
+    """One for each grasp and release that was led elsewhere."""
+    notes = []
+    for grip in grasps_and_releases(model.phases, model.table[:, :3], model.carried)[0]:
+        if (shift := np.linalg.norm(offsets[phases.searchsorted(grip.start), :3])) > LEAST_OFFSET:
+            name = "grasp" if grip.grasp else "release"
+            notes.append(f"the {name} at {grip.start:.1f} s moved by {1000 * shift:.0f} mm")
     return notes
 
 

@@ -1,11 +1,12 @@
 """Correction runs on the simulated arm, and edits of a part."""
 
 import math
+import re
 
 import numpy as np
 import pytest
 import serving
-from correcting import FORCE, NEAR, SIZE, UNCHANGED, correction, lead, points, push, teach, until
+from correcting import FORCE, NEAR, SIZE, UNCHANGED, correction, lead, points, push, teach, turn, until
 from picking import CENTRE, GRASP, PICK, PLACE, box_off, picking_cell
 from scipy.spatial import KDTree
 from skills import circles, distance, reach
@@ -67,8 +68,13 @@ def test_a_ur_that_is_seized_at_speed_takes_the_correction_and_names_a_gentle_sp
 
 @pytest.mark.parametrize(
     "arm, force, seconds, most",
-    [("ur", (0, 0, 9), 0, 0.001), ("ur", (0, -9, 0), 0, 0.001), ("ur", (9, 0, 0), 0.3, 0.006), ("franka", (0, 0, 9), 0, 0.001)],
-)  # fmt: skip
+    [
+        ("ur", (0, 0, 9), 0, 0.001),
+        ("ur", (0, -9, 0), 0, 0.001),
+        ("ur", (9, 0, 0), 0.3, 0.013),
+        ("franka", (0, 0, 9), 0, 0.001),
+    ],
+)
 def test_a_step_in_the_force_reading_is_neither_followed_nor_learned(arm, force, seconds, most):
     with simulate(arm) as cell:
         teach(cell, 4.0)
@@ -125,6 +131,12 @@ def test_a_hand_that_slows_the_tool_as_it_leads_is_no_obstacle(cell):
     old, run = cell.model("arch"), cell.correct("arch")
     track = lead(cell, old, UP, 1.5, 4.0, speed=0.5)
     assert run.wait() == "finished" and off(cell.model(run.ref), track) < NEAR
+
+
+def test_a_turn_replays_as_it_was_led(cell):
+    miss, angle, notes = turn(cell, (0, 1, 0), UP * 2 / 3)
+    assert miss < 0.003 and angle < math.radians(2.5)
+    assert re.search("moved by up to (19|20) mm and turned by up to 2[34]°", notes[0])
 
 
 def test_neither_an_ordinary_run_nor_a_stopped_correction_learns(cell):
@@ -219,6 +231,7 @@ def test_a_release_is_moved_by_hand_and_stays_in_the_trays_frame():
         assert run.wait() == "finished" and run.ref == "serve@2"
         corrected = serving.on_tray(cell)
         assert math.dist(corrected, shown) > 0.025
+        assert re.fullmatch(r"the release at \S+ s moved by (29|30) mm", run.revision().notes[1])
         outcome, place, _ = serving.serve(cell, serving.shuffled(np.random.default_rng(4)))
         assert outcome == "finished" and math.dist(place, corrected) < NEAR
 
@@ -325,4 +338,7 @@ def test_a_lead_that_ends_before_a_bend_does_not_fold_the_path_over():
         run.wait()
         new = points(cell.model(run.ref))
         assert off(cell.model(run.ref), place) < NEAR
+        told = float(re.search(r"moved by up to (\d+) mm", run.revision().notes[0])[1]) / 1000
+        old = cell.model("corner@1")
+        assert told == pytest.approx(max(off(old, new), off(cell.model(run.ref), points(old))), abs=0.001)
         assert (np.maximum.accumulate(new[:, 2]) - new[:, 2]).max() < UNCHANGED

@@ -9,7 +9,7 @@ import math
 from hilctl.arms.arm import MAX_JOINTS
 from hilctl.control.compliance.estimate import on_joint
 from hilctl.control.compliance.signals import JOINTS, SIGNAL, apart, approach, length
-from hilctl.geometry.lie import clip, dot, norm, scale, store, subtract, vector_at
+from hilctl.geometry.lie import dot, norm, scale, store, subtract, vector_at
 from hilctl.geometry.linalg import copy
 from hilctl.models.metric import LEVER
 from hilctl.runtime.compiled import Record, kernel, layout
@@ -19,9 +19,9 @@ LIGHT = 2.5  # N down to which the tool goes with a hand
 LEAST_OFFSET = 0.002  # m: less is a brush, or the arm's own error
 
 FIRST, SMOOTHING = 0.02, 0.03  # s over which the first force is averaged, and the later one smoothed
-SUDDEN = 0.03  # s in which a jump of the reading shows through its filter
-PROBES = 0.0005, 0.004  # m that the tool gives way to an unchanged force that came at once, and gradually
-PLAY = 2.0  # N of change that noise and the arm's own motion explain. Twice as much is a hand's
+PROBES = 0.0005, 0.01  # m that the tool gives way to an unchanged force that came at once, and gradually
+PLAY = 2.0  # N of change that the arm's own motion explains. As much again is a hand's
+NOISE_SHARE, NOISE_TIME = 0.7, 0.3  # a noisy reading's play is this share of its noise over so many s
 OPENING = 0.002  # m more that the tool gives way, times the cube of the newtons beyond the play
 
 SOFTEST = 2000.0  # N/m of an obstacle, which gives back as much way as it was pressed in
@@ -33,9 +33,11 @@ REBOUND = 0.3  # s from meeting something that rigid, by when a hand would have 
 
 ATTRIBUTION = layout(
     # Does the force change?
-    rise=float,  # seconds from when it was first felt until the lead began
-    first=SIGNAL,
-    smooth=SIGNAL,
+    noise=float,  # N by which a single reading is off the smoothed one
+    felt_for=float,  # seconds, before the lead
+    earliest=SIGNAL,  # the reading as the force was first felt,
+    first=SIGNAL,  # as the lead began,
+    smooth=SIGNAL,  # and now
     least=float,  # N
     most=float,
     change=float,  # N, the greatest so far
@@ -60,7 +62,10 @@ ATTRIBUTION = layout(
 def await_force(it: Record, estimate: Record, p: Record, felt: bool, dt: float) -> None:
     """Call it in each tick between two leads."""
     _carry(it, estimate, p, True, dt)
-    it.carried, it.depth, it.rise = it.carried * felt, it.depth * felt, (it.rise + dt) * felt
+    if it.felt_for < FIRST / 2:
+        approach(it.earliest, estimate.raw, dt / (it.felt_for + dt), math.inf, math.inf)
+    it.carried, it.depth, it.felt_for = it.carried * felt, it.depth * felt, (it.felt_for + dt) * felt
+    it.noise += (apart(estimate.raw, estimate.reading, 0, JOINTS) - it.noise) * dt / NOISE_TIME * (not felt)
     it.change = it.given = it.peak = 0.0
     it.hand = it.stopped = it.rigid = it.wall = False
     _start_afresh(it)
@@ -82,8 +87,9 @@ def share_on_trust(it: Record, estimate: Record, strong: bool, age: float, given
         it.least, it.most = min(it.least, size), max(it.most, size)
         it.change = max(it.change, apart(it.smooth, it.first, 0, JOINTS), it.most - it.least)
     it.given += 0.0 if strong else given
-    probe = clip(PROBES[1] * (it.rise / SUDDEN - 1), PROBES[0], PROBES[1])
-    beyond = max(it.change - PLAY, 0.0)
+    play = max(PLAY, NOISE_SHARE * it.noise)
+    grown = apart(it.first, estimate.bias, 0, JOINTS) - apart(it.earliest, estimate.bias, 0, JOINTS)
+    probe, beyond = PROBES[1] if grown > (PLAY + play) / 2 else PROBES[0], max(it.change - play, 0.0)
     return 1.0 if strong or beyond > PLAY or it.given < probe + OPENING * beyond**3 else 0.0
 
 

@@ -52,12 +52,13 @@ from hilctl.trajectory import Array
 TAKE_HOLD = 7.0  # N that begin a lead: more than the errors that the bias estimate leaves in free motion
 LIGHT_SLOPE = 4.0  # N more than `LIGHT` for each radian of a lead, as the bias may have changed unseen
 FIRM = 8.0  # N by which the ordinary law, which stops the task, sets in later during a lead
-BLOW = 0.1  # s at the start of a lead in which it does not, so that a collision is met as in any run
+BLOW = 0.1  # s at the start of a lead, in which a collision stops the tool and is met as in any run
 LINGER = 0.5  # s without a force that end a lead; and for which a steady one must stay to prove no hand's
 PACE_TIME, PACE_RECOVERY = 0.12, 0.5  # s
 GLIDE, GLIDE_TIME = 2.0, 0.25  # a lasting force moves the tool so many times faster again, after so many s
 COASTING = 0.04  # s in which that ends once the force has gone
 PROBING = 0.15  # of the usual rate, at which an offset fades while the hand may still be there
+WRIST = 0.04  # m of giving way that a radian counts as: a hand turns the tool far with a steady moment
 STANDING = 0.005  # m/s: a path that is this slow has no direction to be led along
 ARRIVING = 0.003  # m from a grip or the end, from where a hand moves the place and not the phase
 KEPT = 0.04  # m from there, within which an offset does not fade
@@ -91,6 +92,7 @@ LEADING = layout(
     light=float,
     age=float,  # seconds
     unfelt=float,
+    struck=bool,
     steady=float,
     void=int,  # `Lead.STEADY` or `Lead.OBSTACLE`, until it is armed again; or 0
     bias=SIGNAL,  # from before the hand came
@@ -149,7 +151,7 @@ def begin_step(box: Boxed, lead_box: Boxed, tracking_box: Boxed, run_box: Boxed,
         lead.rested = 0.0
     # As for a body that is out of view, the path and the fingers then wait.
     tracking.lost |= lead.engaged and run.phase > place - 0.02 and (lead.steered or lead.rested < STILL_TIME)
-    firm = lead.engaged and lead.age > BLOW
+    firm = lead.engaged and not (lead.struck and lead.age < BLOW)
     if firm and t.yielding.size < t.parameters.give_force:  # or the ordinary law would set the pace
         t.yielding.touched = False
     t.task.yield_force = lead.tolerance + FIRM * firm
@@ -248,7 +250,7 @@ def _feel(lead: Record, t: Record, run: Record, gripping: bool) -> bool:
 def _begins(lead: Record, t: Record, force: float, gripping: bool) -> bool:
     """Whether a lead begins in this tick. A hand may also take a tool that rests against an obstacle."""
     estimate, whose, blocked = t.estimate, lead.attribution, lead.void == Lead.OBSTACLE.value
-    lead.light, lead.steady, lead.withheld = LIGHT, 0.0, 0.0
+    lead.light, lead.steady, lead.withheld, lead.struck = LIGHT, 0.0, 0.0, False
     store(lead.glide, 0, (0.0,) * 6)
     lead.steadiness.force.proof = lead.steadiness.weight.proof = 0.0
     await_force(whose, estimate, t.parameters, force > (TAKE_HOLD if blocked else LIGHT), t.dt)
@@ -292,7 +294,8 @@ def _go_with(lead: Record, t: Record, run: Record, highest: float, along: bool) 
         change = directed * min(urge, lead.share * urge) / (PACE_TIME * max(run.rate, 0.1))
         change += (_usual_pace(lead) - lead.pace) / PACE_RECOVERY
         lead.pace = clip(lead.pace + change * dt, 0.0, 2.0)
-        if lead.age < BLOW and _is_blow(lead, t, m):  # the pace would take a fifth of a second
+        lead.struck = lead.age < BLOW and (lead.struck or _is_blow(lead, t, m))
+        if lead.struck:  # the pace would take a fifth of a second to fall
             lead.pace, t.yielding.level = 0.0, 1.0
     slowing = (lead.pace - 1) * run.rate * (not t.yielding.touched)
     phase = run.phase + clip(directed * (slowing + lead.share * urge), -3.0 - run.rate, 3.0) * dt
@@ -307,7 +310,7 @@ def _go_with(lead: Record, t: Record, run: Record, highest: float, along: bool) 
         store(lead.offset, start, capped(vector_at(lead.offset, start), most))
     watch_offset(lead.attribution, lead.offset, rate, dt)
     onward = max(surplus, -run.rate - surplus, 0.0) * math.sqrt(square)
-    lead.given = (math.sqrt(inner(run, rate, rate)) + onward) * dt
+    lead.given = (math.hypot(norm(vector_at(rate, 0)), WRIST * norm(vector_at(rate, 3))) + onward) * dt
 
 
 @kernel
