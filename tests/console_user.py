@@ -77,8 +77,7 @@ class User:
 
     def find(self, name):
         """Where on the screen that handle is, once it is there."""
-        (body := self.handle(name).locator(".body")).wait_for()
-        box = body.bounding_box()
+        box = until(self.handle(name).locator(".body").bounding_box)  # None while the page redraws it
         return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
     def find_axis(self, name, axis, share=0.3):

@@ -13,13 +13,16 @@ def test_a_drag_during_a_correction_makes_the_next_version_and_that_is_chosen(us
     ref, height = learn_line(cell, "mend", [0, 0.15, 0], 12), cell.pose()[2]
     choose(user, ref)
     user.press("Correct")
+    until(lambda: (status := cell.status()).correcting and status.phase > 1)
+    cell.adjust(speed=0)  # or a slow browser would come when the run is over
     user.sees("mode", "Correcting")
-    until(lambda: cell.status().phase > 1)
     user.drag_to("tool", cell.pose()[:3] + np.array([0, 0.02, 0.05]), release=False)
     until(lambda: cell.pose()[2] > height + 0.035)
     user.page.wait_for_timeout(1000)
     led = cell.pose()[2]
     user.page.mouse.up()
+    until(lambda: not cell.hand.gripping)
+    cell.adjust(speed=1)
 
     user.sees("notice", "Saved mend@2")
     user.sees("run", "Run mend@2")
