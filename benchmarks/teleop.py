@@ -19,7 +19,7 @@ from hilctl.drivers.trackers.puppet import Puppet
 from hilctl.messages.trackers import Body, Poses
 
 RATE = 90
-LAG, TREMOR_LEFT, RECENTRE = 0.030, 0.25, 0.001
+LAG, TREMOR_LEFT, RECENTRE = 0.015, 0.25, 0.001
 SWINGS = [(0.05, 0.5), (0.03, 1.0), (0.01, 2.0), (0.02, 0.25), (0.005, 0.5)]
 """Amplitude in metres, and frequency."""
 

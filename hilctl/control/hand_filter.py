@@ -28,10 +28,10 @@ JUMP, JOLT = 0.015, 40.0
 """A hand misses where its last velocity leads by less than JUMP + ½ JOLT dt², in m and m/s²."""
 SHORTEST_STEP = 0.006
 """Poses closer together than this, in seconds, give a noisy velocity, and are passed over."""
-LOOK_BACK, LOOK_AHEAD = 0.008, 0.02
+LOOK_BACK, LOOK_AHEAD = 0.003, 0.02
 """The hand is read this long before the newest pose is due, and at most this far past the last one."""
 
-QUICK, CALM = 220.0, 14.0
+QUICK, CALM = 400.0, 13.0
 """The smoothing's two equal poles for a moving hand and a resting one, rad/s."""
 TREMOR, CREEP = 0.0015, 0.002
 """A hand rests while it stays within TREMOR metres of its smoothed pose and drifts at under CREEP m/s."""

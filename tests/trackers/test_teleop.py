@@ -195,7 +195,7 @@ def test_the_lag_leaves_room_for_the_tick_and_tremor_is_damped(rig):
 
     t, tool = follow(rig, wave, 2)
     lags = np.arange(0, 0.1, TICK)
-    assert lags[np.argmin([np.std(wave(t + TICK - lag) - tool) for lag in lags])] <= 0.025
+    assert lags[np.argmin([np.std(wave(t + TICK - lag) - tool) for lag in lags])] <= 0.012
     _, tool = follow(rig, lambda t: 0.0005 * np.sin(2 * np.pi * 8 * t), 1.5)
     assert np.ptp(tool[500:]) < 0.00015
 
