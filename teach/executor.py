@@ -36,7 +36,7 @@ from hilctl.messages.control import (
 from hilctl.messages.correcting import ExecuteSoftly
 from hilctl.messages.moves import Preview, Started
 from hilctl.messages.options import LiveOptions, RunOptions
-from hilctl.messages.packing import pack
+from hilctl.messages.packing import pack, unpack
 from hilctl.messages.teach import AdjustRun
 from hilctl.models import Model, Run, same_motion
 from hilctl.models.execution.offsets import catch_up
@@ -45,7 +45,7 @@ from hilctl.models.metric import LEVER
 from hilctl.models.objects import BASE
 from hilctl.models.tables import angles
 from hilctl.options import checked
-from hilctl.planning.places import check_goal_matters
+from hilctl.planning.places import check_goal_matters, moved_pours
 from hilctl.planning.planner import Plan, Planner, Task
 from hilctl.runtime.compiled import Record
 from hilctl.trajectory import Array
@@ -171,7 +171,7 @@ class Executor:
             state = "is still running" if checkpoint.outcome == "running" else "has finished"
             raise RefusedError(f"{move.name} {state}, so there is nothing to resume")
         task, options = move.task, status.options | {"confirmed": confirmed, "speed": checkpoint.speed}
-        run, following = Run.restore(checkpoint.state, task.run.table), []
+        run, following = _restored(checkpoint, task), []
         record = run.state[0]
         phase = record["phase"] = min(float(record["phase"]), checkpoint.next_grip)
         grasped = now.status.grasping or any(grip.grasp and grip.start < phase for grip in task.grips)
@@ -189,7 +189,8 @@ class Executor:
         move = _Job(move.name, task, options, following)
         return self._perform(lambda _: move, now, progress)
 
-    def adjust(self, request: AdjustRun) -> None:
+    def adjust(self, request: AdjustRun) -> list[str]:
+        """Change the running move. Gives what the user should know of that."""
         now = self._snapshot(request.interruptions)
         if now.status.mode != "run":
             raise RefusedError(f"nothing is running to adjust; the arm is in {now.status.mode} mode")
@@ -202,7 +203,7 @@ class Executor:
             b for b in checkpoint.following if not (b.object in frames if b.object else b.role in changes)
         ]
         changes, following = self._bodies.with_bodies(changes, now, True, kept)
-        run = Run.restore(checkpoint.state, task.run.table)
+        run = _restored(checkpoint, task)
         if "frame" in changes and now.status.gripper_busy and not checkpoint.approaching:
             raise RefusedError(
                 "the fingers are at work, so the frame cannot move now; ask again when they are done"
@@ -223,6 +224,7 @@ class Executor:
                 following=following,
             )
         )
+        return moved_pours(task.model, run, task.grips) if changes.keys() & {"goal", "obstacles"} else []
 
     def version_name(self, name: str, model: Model) -> str:
         """A model object that is a refit of the running motion is named as a version of it, to take over."""
@@ -393,6 +395,11 @@ class Executor:
 def _skill(name: str) -> str:
     """`pour@2` and `pour@3` are versions of one skill."""
     return name.partition("@")[0]
+
+
+def _restored(checkpoint: Checkpoint, task: Task) -> Run:
+    table = task.run.table if checkpoint.table is None else unpack(checkpoint.table)
+    return Run.restore(checkpoint.state, table)
 
 
 def _record(checkpoint: Checkpoint) -> Record:

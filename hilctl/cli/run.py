@@ -187,7 +187,7 @@ def adjust(
     """
     obstacles = cast(list[list[float]] | None, obstacle) or ([] if no_obstacles else None)
     with connect() as cell:
-        cell.adjust(
+        notes = cell.adjust(
             speed=speed,
             goal=place(goal, "--goal"),
             frame=place(frame, "--frame"),
@@ -196,7 +196,7 @@ def adjust(
             centre=centre,
             finish=finish,
         )
-    say("adjusted")
+    say("adjusted", notes)
 
 
 def place(words: list[str] | None, option: str) -> list[float] | str | None:
@@ -240,7 +240,7 @@ def perform(cell: Cell, start: Callable[[bool, Progress], Run], yes: bool, wait:
     if outcome == "contact" and (place := run.contact):
         say(f"{run.name} made contact at ({', '.join(f'{x:z.4f}' for x in place[:3])}) m")
     else:
-        say(f"{run.name} {'finished' if outcome == 'finished' else f'was {outcome}'}")
+        say(f"{run.name} {'finished' if outcome == 'finished' else f'was {outcome}'}", run.warnings)
     return EXIT_CODES[outcome]
 
 

@@ -188,14 +188,18 @@ class ArmClient:
         return self._move(partial(GoHome, confirmed), progress)
 
     @shows(LiveOptions)
-    def adjust(self, *, finish: bool = False, **changes: Unpack[LiveOptions]) -> None:
-        """Change the running motion, or `finish` a repeating one. A refusal changes nothing."""
+    def adjust(self, *, finish: bool = False, **changes: Unpack[LiveOptions]) -> list[str]:
+        """Change the running motion, or `finish` a repeating one. A refusal changes nothing.
+
+        Returns notes on what the user should know, as a run has them.
+        """
         if (changes := checked(changes, LiveOptions)).keys() - {"speed"}:
-            self.ask(AdjustRun(changes, self.ask(BeginMove()), finish))
-        elif changes or finish:  # the path stays as it was checked, and a pause must not wait for teach
-            self.ask(Adjust(changes.get("speed"), finish))
-        else:
+            return self.ask(AdjustRun(changes, self.ask(BeginMove()), finish))
+        if not (changes or finish):
             raise InputError(f"name something to change: {', '.join(LiveOptions.__annotations__)} or finish")
+        # The path stays as it was checked, and a pause must not wait for teach.
+        self.ask(Adjust(changes.get("speed"), finish))
+        return []
 
     def stream(self, timeout: float = 0.25, impedance: ArrayLike | None = None) -> Stream:
         """Take the arm, to `send` it targets. The stream ends `timeout` seconds after the last of them.

@@ -69,6 +69,11 @@ class Run:
         """Where the tool met `until_force`: its position and `quat_xyzw` in the base frame; else None."""
         return self._link.ask(GetOutcome(self.id)).contact
 
+    @property
+    def warnings(self) -> list[str]:
+        """Once it has ended: what may have gone wrong although the arm did all that was shown."""
+        return self._link.ask(GetOutcome(self.id)).warnings
+
     def log(self) -> "Trajectory":
         """Every channel at the cell's rate, from the run's first tick to its last, or to now.
 

@@ -253,6 +253,8 @@ class Controller:
 
     def _switch(self, source: Source, report: Report) -> None:
         """`report` is how the source in force ends."""
+        if isinstance(self.source, PathFollowing):
+            report.warnings = self._gripper.knocks.warnings
         source.start(self.source, self._now)
         self.source.ended = report
         if self.source.id:

@@ -3,6 +3,7 @@
 from msgspec import structs
 
 from hilctl.control.clutch import PRESSED, RELEASED
+from hilctl.control.knocks import Knocks
 from hilctl.errors import InputError, RefusedError
 from hilctl.messages.arm import ArmState, Grip
 from hilctl.models.grips import LEAST_CHANGE, SHUT
@@ -18,6 +19,7 @@ class Gripper:
         self.command: Grip | None = None
         self.busy = self.closed = False
         self.waited = 0.0
+        self.knocks = Knocks()
         self._id = 0
         self._pressed: bool | None = None
 

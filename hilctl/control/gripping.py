@@ -67,6 +67,8 @@ class GripSequence:
     def update(self, state: ArmState, now: float, touched: bool) -> Report | None:
         """Start, watch or end a move of the fingers. Returns the failure, if there is one."""
         gripper, tracking = self._gripper, self._tracking
+        if tracking["rejoining"]["active"]:
+            gripper.knocks.pushed(state)
         if self.moving and gripper.busy:
             pushed_off = touched and not tracking["in_place"] and not state.grasping
             if pushed_off and self.moving is self._next and self.moving.grasp and self._retries < RETRIES:
@@ -92,6 +94,10 @@ class GripSequence:
 
     def _move(self, grip: GripEvent, state: ArmState) -> None:
         self._opened = state.gripper or 0.0
+        if state.grasping and not grip.grasp:
+            self._gripper.knocks.releasing(state, grip.start)
+        elif grip.grasp:
+            self._gripper.knocks.closing(state)
         width = max(grip.width, self._opened + LET_GO) if state.grasping else grip.width
         self._gripper.move(*((0.0, None) if grip.grasp else (min(width, self._gripper.widest), 0.0)))
         self._await(grip)
@@ -112,6 +118,8 @@ class GripSequence:
         elif grip.holds and self._check and not state.grasping:
             return Report("failed", f"the fingers closed on nothing, {_at(state)}", "missed_grasp")
         elif grip is self._next:
+            if grip.grasp and state.grasping:
+                self._gripper.knocks.grasped(state, grip.start)
             self._made()
         return None
 

@@ -66,7 +66,7 @@ TRACKING = layout(
 
 @kernel
 def track(box: Boxed, tracking_box: Boxed, run_box: Boxed, table: Array, retimed: Array) -> bool:
-    """A path's step in the tick. True if a grip is due, or if the run may be at its end or blocked."""
+    """A path's step in the tick. True if a grip is due, or the run is pushed, or may be over or blocked."""
     t, tracking, run = box[0], tracking_box[0], run_box[0]
     tracking.drive = 0.0 if tracking.lost else t.speed_scale * t.contact.offset.pace
     if tracking.displaced or t.contact.active:
@@ -90,7 +90,9 @@ def track(box: Boxed, tracking_box: Boxed, run_box: Boxed, table: Array, retimed
     firm = run.phase >= tracking.gate and not t.yielding.touched
     t.task.stiffness = max(tracking.stiffness, 1.0 * firm)
     copy(tracking.rejoining.error, t.task.error, len(t.task.error))
-    return bool(run.phase >= min(tracking.gate, run.stop) or tracking.waited > 1.0)
+    return bool(
+        run.phase >= min(tracking.gate, run.stop) or tracking.waited > 1.0 or tracking.rejoining.active
+    )
 
 
 @kernel

@@ -232,6 +232,8 @@ class Report(Struct):
     reason: Reason | None = None
     contact: list[float] | None = None
     """The tool's pose where it met `until_force`."""
+    warnings: list[str] = []
+    """What may have gone wrong although the arm did all that was shown, as sentences."""
 
 
 class GetOutcome(ControlRequest, Request[Report]):
@@ -256,6 +258,8 @@ class Checkpoint(Struct, kw_only=True):
     """Seconds since it ended."""
     displaced: Six | None = None
     """How far contact had led the tool off the path."""
+    table: Packed | None = None
+    """The model's table, if a correction has changed the height of a grasp and its release."""
 
 
 class Snapshot(Struct):

@@ -441,7 +441,7 @@ class ResumeRun(Motion, TeachRequest, Request[Started]):
     interruptions: int
 
 
-class AdjustRun(Motion, TeachRequest, Request[None]):
+class AdjustRun(Motion, TeachRequest, Request[list[str]]):
     """Check a change of the running motion, and make it."""
 
     changes: LiveOptions

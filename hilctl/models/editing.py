@@ -48,7 +48,7 @@ def reshaped(model: Model, slowness: Array, offsets: Array | None = None) -> Mod
 
     Args:
         slowness: the seconds that each second of the old phase now takes.
-        offsets: m and a rotation vector, along the axes of the model's frame.
+        offsets: m and a rotation vector, along the axes of the model's frame; or rad for each joint.
     """
     old, path = fine_phases(model), tables.curve(model.table, model.duration)
     new = cumulative_trapezoid(slowness, old, initial=0)
@@ -61,6 +61,8 @@ def reshaped(model: Model, slowness: Array, offsets: Array | None = None) -> Mod
         if bend is None:
             return rows
         by = bend(was)
+        if model.joint_space:
+            return np.asarray(rows + by)
         return np.hstack([rows[:, :3] + by[:, :3], turned(Rotation.from_rotvec(by[:, 3:]), rows[:, 3:])])
 
     was = old_phase(phases).clip(0, model.duration)

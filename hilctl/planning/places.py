@@ -1,20 +1,24 @@
 """Whether a run gets to the places that matter: those of its grips, and its goal."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from hilctl.control.tracking import PLACE_DISTANCE
 from hilctl.errors import PreflightError
 from hilctl.geometry.vectors import triple
 from hilctl.messages.control import GripEvent
-from hilctl.models import Run
+from hilctl.models import Model, Run
 from hilctl.models.execution.obstacles import MARGIN
 from hilctl.models.execution.offsets import lag
 from hilctl.trajectory import Array
 
 SETTLING = 4.0  # s in which a detour has died away, if it can
 BESIDE_OBJECT = 0.06  # m from a grip
+TIPPED, SPILT = math.radians(30), 0.005  # a tilt that may be a pour, and the m by which it may miss
+STEP = 0.02  # s of phase
 
 
 def check_in_time(run: Run, grips: list[GripEvent]) -> None:
@@ -73,3 +77,33 @@ def path_with_stays(run: Run, grips: list[GripEvent], phases: Array) -> tuple[Ar
                 triple(poses[-1][-1, :3] - obstacles["detour"]),
             )
     return np.concatenate(rows), np.vstack(poses)
+
+
+def moved_pours(model: Model, run: Run, grips: list[GripEvent]) -> list[str]:
+    """A note on each place where a held thing is tipped, if the goal or an obstacle has moved it."""
+    record = run.state[0]
+    notes: list[str] = []
+    if model.space != "pose" or not (record["plan"]["aim"].any() or record["obstacles"]["count"]):
+        return notes
+    for grasp, release in pairwise(grips):
+        rows = slice(*model.phases.searchsorted([grasp.end, release.start]))
+        if not grasp.holds or rows.start >= rows.stop:
+            continue
+        # A turn about the vertical spills nothing.
+        R_base_frame = Rotation.from_quat(record["frame"]["pose"][3:])
+        ups = (R_base_frame * Rotation.from_quat(model.table[rows, 3:7])).inv().apply([0, 0, 1.0])
+        upright = np.maximum(ups @ ups[0], ups @ ups[-1])
+        phase = float(model.phases[rows][upright.argmin()])
+        if upright.min() > math.cos(TIPPED) or phase < run.phase:
+            continue
+        phases, unbent = np.linspace(run.phase, phase, 2 + int((phase - run.phase) / STEP)), run.copy()
+        unbent.state[0]["obstacles"]["count"] = unbent.state[0]["obstacles"]["detour"] = 0
+        for name in ("quintic", "aim", "via_offset", "end_slope"):
+            unbent.state[0]["plan"][name] = 0.0
+        places = [each.play(phases, STEP)[-1, :3] for each in (run.copy(), unbent)]
+        if (off := math.dist(*places)) > SPILT:
+            notes.append(
+                f"the tool tips what it holds at {phase:.1f} s, and will be {1000 * off:.0f} mm from where "
+                "that was shown; to keep that place, tie it to an object or give a via-point"
+            )
+    return notes

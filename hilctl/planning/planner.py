@@ -346,7 +346,7 @@ class Planner:
         segment.stiffness, segment.yield_force, segment.grips = skill.stiffness, skill.yield_force, task.grips
         segment.contact = task.contact and pack(task.contact.rows)
         plan.segments.append(segment)
-        plan.notes += task.notes
+        plan.notes += [*task.notes, *places.moved_pours(model, run, task.grips)]
         seconds, asked = _seconds(retimed, speed), float(np.ptp(retimed[:, PHASE])) / speed
         if seconds > 1.02 * asked:
             why = "keep the limits and to feel its way" if task.contact else "keep the limits"

@@ -39,6 +39,7 @@ class EndedRun(Struct):
 class CellMonitor:
     def __init__(self, config: CellConfig, bus: Bus, notices: Notices) -> None:
         self._bus, self._cell, self._trackers = bus, Cell(bus), list(config.trackers)
+        self._notices = notices
         self.arm = self._cell.arm()
         self.status = self._cell.status()
         self.poses: dict[str, Poses] = {}
@@ -155,7 +156,9 @@ class CellMonitor:
             self._ended = (0, None)
             return
         with suppress(NoAnswerError, NotFoundError):  # control has died, or is a new one
-            if (outcome := self._cell.ask(GetOutcome(status.run)).outcome) != "running":
+            if (outcome := (report := self._cell.ask(GetOutcome(status.run))).outcome) != "running":
+                if report.warnings and outcome == "finished" and self._ended[0] != status.run:
+                    self._notices.say(f"{status.model} finished", *report.warnings, bad=True)
                 ended = EndedRun(status.run, status.model or "", outcome, status.options)
                 aside = ended.name in ("move", "home") and outcome in ("finished", "replaced")
                 self._ended = status.run, self._ended[1] if aside else ended

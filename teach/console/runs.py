@@ -56,6 +56,7 @@ class RunEditor:
         """A run, and when. It becomes the chosen skill, unless the user has chosen since."""
         self._edits: dict[Hashable, tuple[float, Edit]] = {}
         self._lock, self._applying = threading.Lock(), threading.Lock()
+        self._notices = notices
         self._editor = Job(self._apply, notices)
 
     @property
@@ -244,7 +245,9 @@ class RunEditor:
         status = self._cell.status()  # the monitor may not have seen a new run yet
         if status.mode == "run":
             try:
-                Cell(Revocable(self._bus, stamp)).adjust(**edit(options_in_force(self._cell, status)))
+                changes = edit(options_in_force(self._cell, status))
+                if notes := Cell(Revocable(self._bus, stamp)).adjust(**changes):
+                    self._notices.say("Changed", *notes)
                 return
             except RefusedError:
                 if (status := self._cell.status()).mode == "run":  # or else it has just ended

@@ -115,11 +115,12 @@ def _carried(model: Model, performed: Model, samples: Array, phases: Array) -> t
     table = model.table if model.has_orientation else performed.table  # which has the tool's axes
     poses, offsets, notes = tables.curve(table, model.duration)(phases), np.zeros((len(phases), 6)), []
     gripping = samples[samples[:, STATE] == Lead.GRIPPING]
-    for carry in [] if model.periodic else carries(phases, poses, grip_events(model.phases, model.carried)):
+    for carry in carries(phases, poses, grip_events(model.phases, model.carried), model.periodic):
         grasp = carry.grasp
-        closing = gripping[(grasp.start <= gripping[:, PHASE]) & (gripping[:, PHASE] <= grasp.end + 1e-3)]
+        since = (gripping[:, PHASE] - grasp.start + 1e-3) % (model.duration if model.periodic else np.inf)
+        closing = gripping[since <= grasp.end - grasp.start + 2e-3]
         if len(closing) and (shifts := carry.shifts(closing[-1, :3], closing[-1, -4:])).any():
-            offsets[carry.rows, :3] += shifts
+            offsets[:, :3] += shifts
             notes.append(describe(grasp, shifts))
     return offsets, notes
 
@@ -215,7 +216,7 @@ def _path_notes(phases: Array, path: Array, offsets: Array) -> list[str]:
     for rows in np.split(np.arange(len(phases)), np.flatnonzero(np.diff(changed)) + 1):
         if sizes[rows].max() > LEAST_OFFSET / 2:
             old, new = path[rows, :3], path[rows, :3] + offsets[rows, :3]
-            shift = max(KDTree(a).query(b)[0].max() for a, b in ((old, new), (new, old)))
+            shift = max(np.max(KDTree(a).query(b)[0]) for a, b in ((old, new), (new, old)))
             turn = np.linalg.norm(offsets[rows, 3:], axis=1).max()
             changes = [f"turned by up to {np.degrees(turn):.0f}°"] if turn > 0.01 else []
             if shift > LEAST_OFFSET / 2 or not changes:

@@ -9,6 +9,7 @@ import serving
 from correcting import FORCE, NEAR, SIZE, UNCHANGED, correction, lead, points, push, teach, turn, until
 from picking import CENTRE, GRASP, PICK, PLACE, box_off, picking_cell
 from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
 from skills import circles, distance, reach
 from spatialmath import SE3
 
@@ -196,6 +197,52 @@ def test_the_grip_key_moves_a_grasp_and_its_release_goes_with_it():
         assert path.position[path.t > 4.1, 2].min() == pytest.approx(PLACE[2] + height - PICK[2], abs=0.001)
 
 
+def grasp_higher(cell, run):
+    """Press the grip key 15 mm early. Gives by how much the grasp was higher."""
+    until(cell, 0.05)
+    while cell.status().position[2] > PICK[2] + 0.016:
+        cell.sleep(0.002)
+    run.grip()
+    cell.sleep(0.1)
+    return cell.status().position[2] - PICK[2]
+
+
+def release_heights(run):
+    log = run.log()
+    return log.position[np.flatnonzero(np.diff(1 * (log["grasping"] > 0.5)) < 0), 2] - PLACE[2]
+
+
+@pytest.mark.parametrize("phase", [GRASP + 0.1, GRASP + 0.5, 3.5])
+def test_a_resumed_correction_releases_as_it_grasped(phase):
+    with picking_cell("ur") as cell:
+        higher = grasp_higher(cell, cell.correct("move", speed=0.5))
+        until(cell, phase)
+        cell.stop()
+        run = cell.resume()
+        cell.adjust(speed=2)
+        assert run.wait() == "finished" and box_off(cell) < NEAR
+        assert release_heights(run) == pytest.approx([higher], abs=0.001) and higher > 0.01
+
+
+def test_a_rhythm_releases_as_it_grasped_in_each_cycle():
+    with picking_cell("ur") as cell:
+        t = np.arange(0, 15.01, 0.01)
+        height = 0.04 * np.clip(np.cos(2 * np.pi * t / 2.5) + 0.5, 0, None) ** 2
+        widths = np.interp(t % 5, [1.05, 1.45, 3.55, 3.95], [0.085, 0.04, 0.04, 0.085])
+        position = (
+            PICK + np.outer(height, [0, 0, 1]) + np.outer(height * (abs(t % 5 - 2.5) < 1.25), [0, 1, 0])
+        )
+        demo = hilctl.Trajectory(t, position, np.tile(cell.pose()[3:], (len(t), 1)), gripper=widths)
+        cell.import_demo(demo, "lift")
+        cell.learn("lift", model="rhythmic")
+        run = cell.correct("lift", speed=0.5, cycles=2)
+        higher = grasp_higher(cell, run)
+        cell.adjust(speed=1)
+        assert run.wait() == "finished" and run.ref == "lift@2" and box_off(cell, PICK) < NEAR
+        assert release_heights(run) == pytest.approx([higher] * 2, abs=0.0015) and higher > 0.01
+        assert any(note.startswith("the release moved by") for note in run.revision().notes)
+
+
 def test_a_cup_that_is_led_to_a_lower_grasp_is_put_down_as_before():
     with simulate("ur", realism="poor") as cell:
         shown, by = serving.teach(cell, serving.USUAL, 0.7), -0.015
@@ -314,15 +361,65 @@ def test_a_part_is_spliced_in_among_moved_objects():
 @pytest.mark.parametrize("by", [0.012, -0.012])
 def test_a_release_goes_with_a_grasp_that_is_spliced_in_at_another_height(by):
     with picking_cell("ur") as cell:
-        way = cell.demo("move").between(0.2, 3.0)
-        lift = np.interp(way.t - way.t[0], [0, 0.7, 2.0, 2.8], [0, by, by, 0])
-        cell.import_demo(way.replace(position=way.position + np.outer(lift, [0, 0, 1])), "regrasp")
+        cell.import_demo(regrasp(cell, by), "regrasp")
         assert cell.edit("move", splice="regrasp").notes[1].startswith("the release moved by 12 mm")
         run = cell.run("move")
         assert run.wait() == "finished" and box_off(cell) < NEAR
         log = run.log()
         released = log.position[np.flatnonzero(log["grasping"] > 0.5)[-1]]
         assert distance(released, np.add(PLACE, [0, 0, by])) < NEAR
+
+
+def regrasp(cell, by):
+    """The first part of `move`, with the grasp so much higher."""
+    way = cell.demo("move").between(0.2, 3.0)
+    lift = np.interp(way.t - way.t[0], [0, 0.7, 2.0, 2.8], [0, by, by, 0])
+    return way.replace(position=way.position + np.outer(lift, [0, 0, 1]))
+
+
+def test_a_release_goes_with_a_grasp_that_is_spliced_into_joints():
+    with picking_cell("ur", box=False) as cell:
+        cell.import_demo(regrasp(cell, 0.012), "regrasp")
+        cell.learn("regrasp", trim=False, check_grasp=False)
+        cell.learn("move", trim=False, check_grasp=False)
+        for name in "move", "regrasp":
+            (run := cell.run(name)).wait()
+            log = run.log()
+            log = log[log["approach"] < 0.5]
+            widths = cell.model(name).carried["gripper"]
+            widths = np.interp(log["phase"], cell.model(name).phases, widths)
+            cell.import_demo(
+                hilctl.Trajectory(log.t, joints=log.joints, gripper=widths, arm="ur5e"), f"{name}_q"
+            )
+        cell.learn("move_q", space="joint", trim=False)
+        assert cell.edit("move_q", splice="regrasp_q").notes[1].startswith("the release moved by 12 mm")
+        cell.gripper("open")
+        cell.scene.add("box", (0.04, 0.04, 0.06), PICK + CENTRE, mass=0.2)
+        run = cell.run("move_q")
+        assert run.wait() == "finished" and box_off(cell) < NEAR
+        assert release_heights(run) == pytest.approx([0.012], abs=0.001)
+
+
+def test_a_release_goes_with_a_grasp_that_is_spliced_in_a_tilted_frame():
+    with picking_cell("ur") as cell:
+        T = SE3(0.4, 0.1, 0.2) * SE3.Rx(1.0) * SE3.Rz(0.4)
+
+        def relative(take):
+            quats = Rotation.from_matrix(T.R).inv() * Rotation.from_quat(take.quat_xyzw)
+            position = (T.inv() * take.position.T).T
+            return take.replace(position=position, quat_xyzw=quats.as_quat(), relative_to="mocap/shelf")
+
+        cell.import_demo(relative(cell.demo("move")), "tilted")
+        cell.learn("tilted", trim=False)
+        cell.import_demo(take := relative(regrasp(cell, 0.012)), "regrasp")
+        with pytest.raises(InputError, match="up is not known in the frame of mocap/shelf"):
+            cell.edit("tilted", splice="regrasp")
+        shelf = np.tile([*T.t, *T.UnitQuaternion().vec_xyzs], (len(take), 1))
+        cell.import_demo(take.replace(body_shelf=shelf), "regrasp")
+        cell.edit("tilted", splice="regrasp")
+        run = cell.run("tilted", frame=T)
+        assert run.wait() == "finished" and box_off(cell) < NEAR
+        assert release_heights(run) == pytest.approx([0.012], abs=0.001)
 
 
 def test_a_lead_that_ends_before_a_bend_does_not_fold_the_path_over():

@@ -279,3 +279,48 @@ def test_a_take_that_ends_with_a_closing_is_a_grasp_only_if_it_held_something(ob
         assert cell.run(cell.learn("end").ref).wait() == "finished"
         status = cell.status()
         assert (status.grasping, status.gripper) == (bool(object_width), pytest.approx(0.04, abs=0.002))
+
+
+@pytest.mark.parametrize(
+    "phase, by, warning",
+    [
+        (1.1, (-0.03, 0.04, 0.01), "before the grasp at 1.3 s"),
+        (RELEASE + 0.02, (-0.01, 0.03, 0.02), "after the release at 5.3 s"),
+        (1.1, (0, 0.01, 0.02), None),
+        (3.3, (0, 0.04, 0), None),
+    ],
+)
+def test_a_run_warns_if_a_push_took_a_finger_into_the_box(phase, by, warning):
+    with picking_cell("ur") as cell:
+        run = cell.run("move")
+        until(cell, phase)
+        cell.hand.push(by, 0.3)
+        if warning and phase < GRASP:  # it is not forgotten over a stop
+            cell.stop()
+            run = cell.resume()
+        assert run.wait() == "finished"
+        assert [each.partition(",")[0] for each in run.warnings] == [warning] * bool(warning)
+        assert (box_off(cell) > 0.002) == bool(warning)
+
+
+def test_a_pour_that_a_goal_or_an_obstacle_moves_gets_a_note():
+    with picking_cell("ur") as cell:
+        demo = cell.demo("move")
+        tilt = Rotation.from_rotvec(np.outer(np.exp(-(((demo.t - 3.4) / 0.4) ** 2)), [0, 0.6, 0]))
+        cell.import_demo(
+            demo.replace(quat_xyzw=(tilt * Rotation.from_quat(demo.quat_xyzw)).as_quat()), "pour"
+        )
+        cell.learn("pour", trim=False)
+        goal = PLACE + UP + (0.06, 0, 0)
+
+        def pours(notes):
+            return [note for note in notes if note.startswith("the tool tips what it holds at 3.4 s")]
+
+        assert not pours(cell.preview("pour").notes) and not pours(cell.preview("move", goal=goal).notes)
+        assert not pours(cell.preview("pour", obstacles=[(0.2, 0.5, 0.1, 0.02)]).notes)
+        assert pours(cell.preview("pour", obstacles=[(0.39, 0.0, 0.1, 0.02)]).notes)
+        cell.run("pour")
+        until(cell, 2.0)
+        assert pours(cell.adjust(goal=goal))
+        until(cell, 3.6)
+        assert cell.adjust(goal=PLACE + UP) == []

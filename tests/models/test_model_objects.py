@@ -125,6 +125,16 @@ def test_a_contact_is_tied_to_what_is_touched(felt):
     assert np.linalg.norm(path - button.t - [-0.1, 0, 0.02], axis=1).min() < 0.002
 
 
+@pytest.mark.parametrize("force", [0, 8])
+def test_a_pause_beside_an_object_is_no_contact(force):
+    """In freedrive, friction can hold some of the resting hand's force."""
+    over = SCENE["bowl"] * SE3(0, 0, 0.08) * ON_CUP
+    before, after = SE3(0, -0.25, 0) * over, SE3(0, 0.25, 0.02) * over
+    demo = through([(pose, OPEN) for pose in (before, over, over, after)])
+    demo = demo.replace(wrench=np.outer(demo.t > 0.2, [0, force, 0, 0, 0, 0]))
+    assert chosen(PMDS.fit(demo, frames={"bowl": SCENE["bowl"]})) == {"start": "base", "end": "base"}
+
+
 def test_a_contact_that_runs_from_one_object_to_another_leaves_room_to_bend():
     t = np.linspace(0, 8, 800)
     demo = Trajectory(t, np.outer(t, [0, 0.1, 0]), wrench=np.outer(t > 0.5, [0, 0, 10, 0, 0, 0]))

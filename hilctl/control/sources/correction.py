@@ -15,16 +15,18 @@ from hilctl.control.compliance.leading import (
     fade_length,
     move_grip,
 )
-from hilctl.control.regrasping import carries
+from hilctl.control.regrasping import Carry, carries
 from hilctl.control.tracking import TRACKING
 from hilctl.errors import RefusedError
 from hilctl.messages import Request
 from hilctl.messages.arm import ArmState, Setpoint
-from hilctl.messages.control import Execute, GripEvent, Report, Status
+from hilctl.messages.control import Checkpoint, Execute, GripEvent, Report, Status
 from hilctl.messages.correcting import GripHere
+from hilctl.messages.packing import pack
 from hilctl.messages.trackers import Poses
 from hilctl.models.execution.state import RUN
 from hilctl.runtime.compiled import boxed
+from hilctl.trajectory import Array
 
 from .path import LONGEST_WAIT, PathFollowing
 from .source import Context, Source
@@ -43,9 +45,11 @@ class Correcting(PathFollowing):
         self._clutch = Clutch(self.config.teleop.scale, None, 1 / self.config.rate)
         self._steered = self._squeezed = False
         run, state = self.motion.run, self.motion.state
-        run.table = run.table.copy()  # a moved grasp changes it
+        self._table, run.table = run.table, run.table.copy()  # a moved grasp changes it
         phases, self._spacing = np.linspace(0, state["duration"], len(run.table), retstep=True)
-        self._carries = [] if state["periodic"] else carries(phases, run.table, self.motion.grips)
+        self._carries = carries(phases, run.table, self.motion.grips, bool(state["periodic"]))
+        self._grasps: dict[Carry, tuple[Array, Array]] = {}
+        """The offset of each grasp that was made elsewhere, and its target's orientation."""
 
     def start(self, previous: Source, now: float) -> None:
         if previous.id == self.id and isinstance(previous, Correcting):  # a rhythm takes its next version
@@ -77,8 +81,8 @@ class Correcting(PathFollowing):
         grip = self._grips.moving
         super().step(state, now)
         end_step(self.law.box, self._leading)
-        if grip and not self._grips.moving:
-            self._carry_as_grasped(grip)
+        if grip and not self._grips.moving and self._note_grasp(grip):
+            run.table[:] = self._carried(False)
 
     def annotate(self, setpoint: Setpoint) -> None:
         super().annotate(setpoint)
@@ -93,14 +97,34 @@ class Correcting(PathFollowing):
                 status.yielding = 1.0
                 status.waiting_for = "the hand that leads the tool" if status.waiting_for else None
 
-    def _carry_as_grasped(self, grip: GripEvent) -> None:
-        """Change the path ahead as teach will change the next version, or the thing would meet the table."""
-        table = self.motion.run.table
+    def checkpoint(self, now: float) -> Checkpoint:
+        """A run that goes on from here has no offset, so its table has the height of the grasp too."""
+        checkpoint = super().checkpoint(now)
+        if self._grips.moving:
+            self._note_grasp(self._grips.moving)
+        if self._grasps:
+            checkpoint.table = pack(self._carried(True))
+        return checkpoint
+
+    def _note_grasp(self, grip: GripEvent) -> bool:
+        """Keep where this grip is made. True if that changes how something is carried."""
+        offset, state = self._lead["sample"][:3].copy(), self.motion.state
         for carry in self._carries:
-            if carry.grasp == grip:
-                shifts = carry.shifts(self._lead["sample"][:3], self.motion.state["target"][3:7])
-                table[carry.rows, :3] += shifts
-                table[carry.rows, 7:10] += np.gradient(shifts, self._spacing, axis=0)
+            if abs(math.remainder(grip.start - carry.grasp.start, state["duration"])) < 1e-6:
+                had = self._grasps.pop(carry, None)
+                if offset.any():
+                    self._grasps[carry] = offset, state["target"][3:7].copy()
+                return had is not None or carry in self._grasps
+        return False
+
+    def _carried(self, with_grasp: bool) -> Array:
+        """The table as teach will change the next version's. Without that, the thing would meet the table."""
+        table = self._table.copy()
+        for carry, grasp in self._grasps.items():
+            shifts = carry.shifts(*grasp, with_grasp)
+            table[:, :3] += shifts
+            table[:, 7:10] += np.gradient(shifts, self._spacing, axis=0)
+        return table
 
     def _steer(self, now: float) -> None:
         clutch = self._clutch

@@ -86,6 +86,8 @@ class PathFollowing(Source):
             raise RefusedError("the arm has moved on since this move was checked")
         self._bodies = [FollowedBody(each, run, now) for each in request.following]
         self._ahead[0].take_obstacles(self.motion)
+        if not (request.take_over or run.phase > 0):
+            self.gripper.knocks.forget()
         if not request.blend:
             law.displace(None)
         self._next_segment(request.blend)

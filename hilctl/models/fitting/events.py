@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d, minimum_filter1d
 from scipy.spatial import KDTree
 
@@ -18,6 +19,7 @@ _CLOSE = 1.5  # times `near`: nor is an end of the path, or a halt with no force
 _FORCE = 5.0  # N
 _STILL = 0.01  # m/s
 _BRIEFEST = 0.1  # s of contact
+_STEEP, _LEVEL = 0.7, 0.25  # the sines of a way that leaves a surface, and of one that keeps along it
 
 
 class Event(NamedTuple):
@@ -94,11 +96,16 @@ def find_events(take: Outline, origins: dict[str, Array], fixed: set[str]) -> li
     distances = np.linalg.norm(places - take.points[:, None, :3], axis=2)
     closest, owners = distances.min(axis=1) / take.near, frames[range(len(frames)), distances.argmin(axis=1)]
     velocity = np.gradient(take.points[:, :3], take.t, axis=0)
-    halts = (np.linalg.norm(velocity, axis=1) < 3 * _STILL) & (closest < _CLOSE)
-    halts &= ~np.isin(owners, [event.frame for event in events if event.kind in ("grasp", "release")])
+    still = np.linalg.norm(velocity, axis=1) < 3 * _STILL
+    gripped = np.isin(owners, [event.frame for event in events if event.kind in ("grasp", "release")])
+    pressing = _pressing(take, velocity) & (closest < _REACH)
+    halts = still & (((closest < _CLOSE) & ~gripped) | pressing)
+    for rows in np.split(np.arange(len(still)), np.flatnonzero(np.diff(still)) + 1):
+        if halts[rows].any():  # a hand that only pauses leaves a force too, which friction holds
+            halts[rows] &= _comes_up_to(take, rows, places[rows[0], distances[rows[0]].argmin()])
     for end in take.points[[0, -1], :3]:
         free &= np.linalg.norm(take.points[:, :3] - end, axis=1) > CLEAR
-    touching = free & (halts | (_pressing(take, velocity) & (closest < _REACH)))
+    touching = free & (halts | (pressing & ~still))
     # The path needs room to pass from one object to another, and a contact gives way for that.
     travelled, crowded = tables.arc_length(take.points), np.zeros(len(take.t), bool)
     for frame in set(owners[touching]):
@@ -121,6 +128,22 @@ def find_events(take: Outline, origins: dict[str, Array], fixed: set[str]) -> li
         if len(events) > 2 and events[end].frame == BASE and apart < _CLOSE * take.near:
             events[end] = events[end]._replace(frame=events[beside].frame)
     return events
+
+
+def _comes_up_to(take: Outline, halt: NDArray[np.intp], origin: Array) -> bool:
+    """Whether the tool halts at something, and does not just pause on its way.
+
+    Then it comes down or toward the object and gets no farther, or leaves in that way, or works there.
+    """
+    first, last, sides = halt[0], halt[-1], []
+    if np.linalg.norm(take.points[halt, 3:] - take.points[first, 3:], axis=1).max() > 2 * CLEAR:
+        return True  # it turns on the spot, as to pour
+    for way in take.points[first::-1, :3], take.points[last:, :3]:
+        away = way - way[0]
+        sides.append(away[(np.linalg.norm(away, axis=1) > CLEAR).argmax()] / CLEAR)
+    outward = take.points[first, :3] - origin
+    rises = np.array([[0, 0, 1.0], outward / (np.linalg.norm(outward) + 1e-9)]) @ np.transpose(sides)
+    return bool(((rises.max(axis=1) > _STEEP) & (rises.min(axis=1) > -_LEVEL)).any())
 
 
 def _pressing(take: Outline, velocity: Array) -> Array:
