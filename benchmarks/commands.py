@@ -38,11 +38,18 @@ LIBRARY = [
     "list",
     "export demo out.csv --force",
     "plot demo",
+    "edit demo --speed 0.9 --start 2 --end 4",
+    "export demo out.skill --force",
+    "mark demo --task pour",
+    "save-sequence twice demo demo",
 ]
 RUNNING = ["run demo --dry-run", "run demo"]
 OTHERS = [
     "adjust --speed 0.5",
     "stop",
+    "runs",
+    "save-pose here",
+    "move --by 0 0 0.001",
     "guide",
     "status",
     "gripper open",
@@ -50,7 +57,7 @@ OTHERS = [
     "doctor",
     "--help",
 ]
-SETTING_UP = ["keys", "home", "payload", "record take --seconds 0.1 --countdown 0", "teleop"]
+SETTING_UP = ["keys", "home", "tare", "payload", "record take --seconds 0.1 --countdown 0", "teleop"]
 SCRIPT = """import hilctl, numpy
 model = hilctl.DMP.fit(hilctl.read_demo({recording!r}))
 model.start().step(numpy.eye(4), numpy.zeros(6), 0.001)
@@ -111,6 +118,10 @@ def api_calls(cell, recording, folder):
         "model": lambda: cell.model("other"),
         "export": lambda: cell.export("other", folder / "out.csv"),
         "plot": lambda: cell.plot("other", folder / "out.png"),
+        "edit": lambda: cell.edit("other", speed=0.9, start=2, end=4),
+        "move_by": lambda: cell.move_by([0, 0, 0.001]),
+        "stream": lambda: cell.stream().close(),
+        "correct": lambda: cell.correct("other"),
         "preview": lambda: cell.preview("other"),
         "run": lambda: cell.run("other"),
         "adjust": lambda: cell.adjust(speed=0.5),

@@ -93,7 +93,7 @@ def delay(folder, seconds):
         cell_time, bare_time = (1e6 * np.percentile(times, percent) for times in (ours, bare["delays"]))
         ratios.append(cell_time / bare_time)
         print(f"  {label:<8}{cell_time:7.1f} µs, bare {bare_time:7.1f} µs: {ratios[-1]:.2f} times")
-    return max(ratios) <= 2.5
+    return ratios[0] <= 1.5 and ratios[1] <= 2.5
 
 
 @contextmanager

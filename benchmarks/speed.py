@@ -1,4 +1,4 @@
-"""Every speed figure, each beside its peer, in about 17 minutes. Exits non-zero if a target is missed.
+"""Every speed figure, each beside its peer, in about 25 minutes. Exits non-zero if a target is missed.
 
 uv run --group peers --with placo python benchmarks/speed.py RECORDING.csv [--late-seconds 600]
 """
@@ -21,6 +21,7 @@ def main():
         ["host.py"],
         ["teaching.py"],
         ["commands.py", asked.recording],
+        ["against_release.py", asked.recording],
         ["latency.py", "delay"],
         ["latency.py", "late", "--seconds", asked.late_seconds],
     ):

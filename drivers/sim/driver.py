@@ -5,7 +5,7 @@ from collections import deque
 from typing import Any
 
 import numpy as np
-from msgspec.structs import astuple, replace
+from msgspec.structs import asdict, replace
 
 from hilctl.arms.tables import check_joints, load_arm, with_payload
 from hilctl.config import SCENE, CellConfig
@@ -69,7 +69,8 @@ class SimDriver:
         self._under_way = deque([Command(start, rest, rest)] * periods, maxlen=periods)
         for name, thing in options.scene.items():
             try:
-                self._change_scene(sim.AddBox(name, *astuple(thing)))
+                fields = asdict(thing)
+                self._change_scene(sim.AddBox(name, pose=fields.pop("at"), **fields))
             except (InputError, RefusedError) as error:
                 raise ConfigError(f"arm.options.scene.{name}: {error}") from None
 
