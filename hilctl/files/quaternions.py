@@ -1,15 +1,23 @@
 """Columns of `quat_xyzw` in which NaN, a lost sample, stays NaN."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.transform import Rotation
 
 from hilctl.errors import InputError
 from hilctl.trajectory import Array
 
+if TYPE_CHECKING:  # it is slow to load, and a file of quaternions needs none
+    from scipy.spatial.transform import Rotation
+
 
 def quaternions(values: Array, form: str) -> Array:
     """From "rotvec", "matrix", or Euler angles about scipy's axes. Lost samples stay NaN."""
+    from scipy.spatial.transform import Rotation
+
     quats = np.full((len(values), 4), np.nan)
     seen = np.isfinite(values.reshape(len(values), -1)).all(axis=1)
     if not seen.any():
@@ -48,6 +56,8 @@ def _is_rotation(R: Array) -> NDArray[np.bool_]:
 
 def product(quat_xyzw: Array, left: Rotation | None = None, right: Rotation | None = None) -> Array:
     """`left * quat * right`, which is linear in the quaternion, and so one matrix product."""
+    from scipy.spatial.transform import Rotation
+
     basis = Rotation.from_quat(np.eye(4))
     basis = basis if left is None else left * basis
     basis = basis if right is None else basis * right

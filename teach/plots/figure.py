@@ -46,7 +46,7 @@ class Page:
         axes = self._figure.add_subplot(self._grid[len(self._panels)], sharex=above)
         if above:
             above.tick_params(labelbottom=False)
-        axes.set_title(title, loc="left", fontsize=10.5, color=INK, fontweight="bold", pad=5)
+        axes.set_title(title, loc="left", fontsize=10.5, color=INK, fontweight="bold", pad=5, y=1)
         axes.spines[["top", "right", "left"]].set_visible(False)
         axes.spines["bottom"].set_color(FAINT)
         axes.tick_params(length=0, labelsize=9, labelcolor=MUTED, pad=4)

@@ -244,3 +244,9 @@ def test_numpy_refusals(tmp_path, array, cause):
 def test_the_options_load_without_numpy():
     code = "import sys, hilctl.files; hilctl.files.ReadOptions(); assert 'numpy' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_table_of_quaternions_is_read_without_loading_scipy(tmp_path):
+    (file := tmp_path / "take.csv").write_text("t,x,y,z,qx,qy,qz,qw\n0,.4,0,.3,1,0,0,0\n1,.5,0,.3,1,0,0,0\n")
+    code = f"import sys, hilctl; hilctl.read_demo({str(file)!r}); assert 'scipy' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
