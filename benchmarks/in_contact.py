@@ -19,6 +19,11 @@ WIPE = [("N RMS from the profile", "rms", max, 1.5), ("times out of contact", "l
 OPEN = [("mm from what was shown", "short", max, 2), ("N sideways", "sideways", max, 15)]
 PEG = [("% not in", "out", np.mean, 1), ("s from first touch, median", "seconds", np.median, 4)]
 SPRING = ("% from the stiffness asked", "error", max, 15)
+WALL = [
+    ("N of the first blow", "blow", max, None),
+    ("N over the spring's after it", "beyond", max, None),
+    ("N of ripple at rest", "ripple", max, 3),
+]
 TABLE = {
     "Peg, `search`": (tasks.insert, [], 1, [*PEG, ("N at most", "force", max, 25)]),
     "Peg, plain spiral": (tasks.spiral, [], 0.2, [(*row[:3], None) for row in PEG]),
@@ -27,12 +32,10 @@ TABLE = {
     "Wipe, curved": (tasks.wipe, ["curved"], 0.05, WIPE),
     "Guarded move": (tasks.touch, [], 0.1, [("N at most", "force", max, 20), ("mm off", "place", max, 0.5)]),
     "Drawer": (tasks.open_up, ["drawer"], 0.05, OPEN),
+    "Drawer, end stop 5 mm early": (tasks.end_stop, [0.005], 0.03, [("N at most", "force", max, 45)]),
     "Door": (tasks.open_up, ["door"], 0.05, OPEN),
     **{f"{k} N/m, by hand": (tasks.stiffness, [k], 0.05, [SPRING]) for k in (100, 500, 2000)},
-    **{
-        f"{k} N/m, on a rigid wall": (tasks.rigid_wall, [k], 0.03, [("N of ripple", "ripple", max, 3)])
-        for k in (100, 2000)
-    },
+    **{f"{k} N/m, on a rigid wall": (tasks.rigid_wall, [k], 0.03, WALL) for k in (100, 500, 2000)},
 }
 
 

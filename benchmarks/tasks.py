@@ -80,7 +80,7 @@ def insert(cell, random):
     plate, mouth = add_plate(cell, random)
     run = cell.run(insertion(cell.pose()))
     outcome, rows = watch(cell, run, lambda _: [plate.peak_force, mouth[2] + 0.03 - peg.position[2]])
-    done = outcome == "finished" and rows[-1, 2] > DEPTH - 0.002
+    done = outcome == "finished" and rows[-1, 2] > DEPTH - 0.001
     touched = rows[rows[:, 1] > 0.5, 0]
     seconds = rows[-1, 0] - (touched[0] if len(touched) else rows[rows[:, 2] > 0, 0][0])
     return {"in": done, "seconds": seconds if done else np.inf, "force": plate.peak_force, "outcome": outcome}
@@ -174,14 +174,14 @@ def touch(cell, random):
     return {"force": wall.peak_force, "place": place, "outcome": outcome}
 
 
-def opening(cell, random, kind):
+def opening(cell, random, kind, travel=0.3):
     """Put a drawer or a door 5 mm and 3° off. Gives it, the take, and how far that opens it at the handle."""
     start, width, way = np.array(cell.pose()), 0.4, random.normal(size=3)
     out = -start[:3] * [1, 1, 0] / np.hypot(*start[:2]) * (1 if start[0] > 0.4 or start[0] < 0 else -1)
     side = np.cross([0, 0, 1], out)
     turn = Rotation.from_rotvec(np.radians(3) * (axis := random.normal(size=3)) / np.linalg.norm(axis))
     at = [*(start[:3] + 0.005 * way / np.linalg.norm(way)), *turn.as_quat()]
-    joint = {"slide": 0.3 * out} if kind == "drawer" else {"hinge": width * side}
+    joint = {"slide": travel * out} if kind == "drawer" else {"hinge": width * side}
     thing = cell.scene.add(kind, (0.03, 0.03, 0.03), at, resistance=15 if kind == "drawer" else 5, **joint)
     t, shown = np.arange(0, 7, 0.01), 0.15 if kind == "drawer" else width * np.radians(40)
     s = shown * minimum_jerk(((t - 1) / 4).clip(0, 1))
@@ -207,6 +207,17 @@ def open_up(cell, random, kind):
         "sideways": rows[:, 1].max(),
         "outcome": outcome,
     }
+
+
+def end_stop(cell, random, early):
+    """The drawer's travel ends `early` m short of what was shown. The force is read at every tick."""
+    drawer, take, shown, _, _ = opening(cell, random, "drawer", 0.15 - early)
+    run, force = cell.run(hilctl.PMDS.fit(take).with_skill(pull=20)), 0.0
+    end, tick = cell.link.now() + run.duration + 4, 1 / cell.config().rate
+    while cell.link.now() < end and cell.link.controller.status().mode == "run":
+        cell.sleep(tick)
+        force = max(force, np.linalg.norm(true_force(cell)))
+    return {"force": force, "short": 1000 * abs(shown - early - drawer.opening), "outcome": run.outcome()}
 
 
 def paused(cell, impedance):
@@ -238,17 +249,24 @@ def stiffness(cell, random, asked):
 
 
 def rigid_wall(cell, random, asked):
-    """The path goes as deep into a wall of 1000 N/mm as should take 6 to 20 N, and rests there for 4 s."""
+    """The path meets a wall of 1000 N/mm at about 15 mm/s, goes on for 6 to 20 N, and rests for 4 s.
+
+    `beyond` is the most force over the spring's, once the first blow is 0.1 s past.
+    """
     start, deep = cell.pose(), min(0.06, 20 / asked)
-    wall = cell.scene.add("wall", (0.2, 0.2, 0.02), np.add(start[:3], [0, 0, -0.012]), stiffness=1e6)
-    seconds, end = (deep + 0.002) / 0.008, [0, 0, -deep - 0.002]
-    take = through(start, [[0, 0, 0], end, end, [0, 0, 0]], [0, seconds, seconds + 4, seconds + 5])
+    gap = deep * random.uniform(0.3, 0.6)
+    wall = cell.scene.add("wall", (0.2, 0.2, 0.02), np.add(start[:3], [0, 0, -gap - 0.01]), stiffness=1e6)
+    seconds, end = 1.875 * (deep + gap) / 0.015, [0, 0, -deep - gap]
+    take = through(start, [[0, 0, 0], end, end, [0, 0, 0]], [0, seconds, seconds + 4, seconds + 6])
     run = cell.run(hilctl.PMDS.fit(take).with_skill(impedance=[asked] * 3))
-    outcome, rows = watch(cell, run, lambda status: [wall.force, status.phase])
+    outcome, rows = watch(cell, run, lambda s: [wall.force, s.phase, wall.peak_force, s.target[2]])
     last = rows[abs(rows[:, 2] - seconds - 3.15) < 0.75, 1]
+    after = rows[rows[:, 0] > rows[(rows[:, 3] > 0).argmax(), 0] + 0.1]
     return {
         "ripple": np.ptp(last),
         "error": 100 * abs(last.mean() / asked / deep - 1),
-        "peak": wall.peak_force,
+        "blow": wall.peak_force,
+        "beyond": (after[:, 1] - asked * np.maximum(start[2] - gap - after[:, 4], 0)).max(),
+        "late": rows[-1, 0] - rows[0, 0] - run.duration,
         "outcome": outcome,
     }

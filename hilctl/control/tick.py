@@ -39,13 +39,14 @@ TASK = layout(  # what a source asks for, beside the reference's `wanted` joint 
     yield_force=float,  # N of contact that are no hand
     until_force=float,  # N that it waits to meet, or 0
     impedance=6,  # N/m along the tool's axes and N·m/rad about them; zeros are the arm's own stiffness
+    ending=bool,  # a skill of a sequence ends here, so its springs must be near their place
     behaviour=int,  # a `Behaviour` along
     axis=3,  # this unit vector in the base frame, with one of:
     press=float,  # N on a surface that is near, and
     on_surface=bool,  # that the tool must be on by now
     pull=float,  # N that a drawer may resist with
     search=float,  # m from the path, within which an opening may be, and
-    remaining=float,  # m to the end of the insertion
+    remaining=float,  # m to the end of the insertion, or to where a drawer's end stop may be
     paused=bool,  # these make no move of their own
     error=6,  # from the reference to where the source wants the tool
 )

@@ -6,6 +6,7 @@ import numpy as np
 
 from hilctl.arms.arm import GRAVITY
 from hilctl.control.compliance.contact import Behaviour
+from hilctl.control.compliance.impedance import STRETCHED, TWISTED
 from hilctl.control.compliance.pressing import DEEPEST
 from hilctl.control.compliance.searching import Step
 from hilctl.control.compliance.signals import PARTS
@@ -16,7 +17,6 @@ from hilctl.trajectory import Array
 
 STALLED = 0.5  # s without progress, before a run counts as standing still
 STEADY = 1.5  # s for which a vertical force has not changed, before it is suspected of being a load
-STRETCHED, TWISTED = 0.01, math.radians(5)  # m and rad off its goal, beyond which a spring has not arrived
 
 
 def describe_force(t: Record) -> str | None:
@@ -48,6 +48,8 @@ def describe_stall(t: Record, tracking: Record, run: Record, status: Status, los
         return "a speed above 0"
     if t["speed_scale"] == 0:
         return "the robot, whose own speed setting is 0"
+    if t["contact"]["spring"]["halted"]:
+        return f"the tool to come free: {describe_stretch(t)}"
     if t["contact"]["offset"]["pace"] == 0:
         return (
             "the surface, which it feels for"
@@ -96,7 +98,7 @@ def stretch_of(t: Record) -> tuple[float, float]:
 def describe_stretch(t: Record) -> str | None:
     """How far something holds a tool with an impedance off its place; None if that is near enough."""
     distance, angle = stretch_of(t)
-    if distance < STRETCHED and angle < TWISTED:
+    if distance < STRETCHED and angle < TWISTED and not t["contact"]["spring"]["halted"]:
         return None
     return f"something holds the spring {1000 * distance:.0f} mm and {math.degrees(angle):.0f}° off its place"
 

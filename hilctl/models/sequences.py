@@ -108,8 +108,13 @@ def _alike(models: Sequence[Model]) -> list[Model]:
 
 
 def _settings(skills: list[Model], kept: list[_Piece], begins: Array) -> Skill:
-    """Each skill's contact settings hold from the middle of the join before it to that of the next."""
-    joins = [0.0, *((begins[1:-1:2] + begins[2:-1:2]) / 2).tolist(), float(begins[-1])]
+    """Each skill's contact settings hold from the middle of the join before it to that of the next.
+
+    Those of a springy skill end at its goal, where the arm checks that it has arrived.
+    """
+    springy = [any(part.skill.impedance for part in skill.skill.in_parts(0)) for skill in skills[:-1]]
+    ends, middles = begins[1:-1:2], (begins[1:-1:2] + begins[2:-1:2]) / 2
+    joins = [0.0, *np.where(springy, ends, middles).tolist(), float(begins[-1])]
     parts = []
     for skill, piece, begin, (first, last) in zip(skills, kept, begins[::2], pairwise(joins), strict=True):
         delay = float(begin - piece.start)
@@ -123,8 +128,8 @@ def _settings(skills: list[Model], kept: list[_Piece], begins: Array) -> Skill:
 
 def _core(skill: Model, cut: float) -> tuple[float, float]:
     """The phases between which the skill is kept as it is."""
-    if any(part.skill.press or part.skill.pull or part.skill.search for part in skill.skill.in_parts(0)):
-        return 0.0, skill.duration  # a join must not round off where it lands or goes in
+    if any(part.skill.in_contact for part in skill.skill.in_parts(0)):
+        return 0.0, skill.duration  # a join must not round off where it lands, goes in or must arrive
     points = skill.table[:, : skill.size] * coordinate_scale(skill.space, skill.size)
     start, end = moving_between(skill.phases, points, _IDLE)
     cut = min(cut, (end - start) / 3)

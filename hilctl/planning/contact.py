@@ -12,6 +12,7 @@ from hilctl.control.compliance import asking
 from hilctl.control.compliance.asking import (
     AXIS,
     BEHAVIOUR,
+    ENDING,
     IMPEDANCE,
     ON_SURFACE,
     PRESS,
@@ -20,10 +21,10 @@ from hilctl.control.compliance.asking import (
     SEARCH,
 )
 from hilctl.control.compliance.contact import Behaviour
-from hilctl.control.compliance.pressing import DEEPEST
+from hilctl.control.compliance.pressing import DEEPEST, FULL_SPEED, SLOWEST
 from hilctl.control.compliance.searching import SPEED
 from hilctl.control.parameters import parameters_for
-from hilctl.errors import InputError
+from hilctl.errors import InputError, RefusedError
 from hilctl.messages import Six
 from hilctl.messages.control import GripEvent
 from hilctl.models import Model
@@ -31,13 +32,16 @@ from hilctl.models.settings import Skill
 from hilctl.models.tables import arc_length, resample
 from hilctl.trajectory import Array
 
-from .surfaces import directions, surface_under
+from .surfaces import along_strokes, directions, surface_under
 from .timing import FASTEST
 
 NEAR = 0.03  # m from a surface, or from where something was let go, within which the offset is kept
 LONGEST_INSERTION = 0.05  # m
 BRAKING = 0.4  # m/s², before the place where something may be met
 FASTEST_PULL = 0.1  # m/s
+BLOW = 2200.0  # N for each m/s at which a gripped handle meets its end stop, with a margin
+EARLY_STOP, EARLY_SHARE = 0.01, 0.1  # m, and of its stroke, by which a drawer's end stop may come early
+ARRIVAL = 0.05  # s of phase before the end of a sequence's skill, in which its springs are checked
 
 
 class Contact(NamedTuple):
@@ -52,11 +56,6 @@ class Contact(NamedTuple):
     rows: Array
     fastest: Array
     standoff: Array
-
-    @property
-    def springy(self) -> bool:
-        """Whether any part of it has an impedance."""
-        return bool(self.rows[:, IMPEDANCE:].any())
 
     def beginning(self, share: float, quat_xyzw: Array, resumed: Six | None) -> tuple[Six | None, float]:
         """The offset of a run that begins so far through its table, and the N that resist its way there."""
@@ -85,10 +84,15 @@ def lead_in(
 def lay_out(model: Model, grips: list[GripEvent], arm: Arm, limits: Limits) -> Contact | None:
     """None if the skill asks for no contact. Raises what this arm cannot do."""
     _check_force(model.skill.yield_force, 0.0, limits)
+    if model.skill.stiffness != 1 and not arm.compliant:
+        raise RefusedError(
+            f"the skill's stiffness is {model.skill.stiffness:g}, and the {arm.name} has no joint springs "
+            f"for that to scale; leave it at 1{', and give an impedance' * arm.senses_force}"
+        )
     parts = [part for part in model.skill.in_parts(model.duration) if part.skill.in_contact]
     if not parts:
         return None
-    count, speed = len(model.table), parameters_for(arm).feeling_speed
+    count = len(model.table)
     whole = Contact(np.zeros((count, asking.COLUMNS)), np.full(count, FASTEST), np.zeros(count))
     for part in parts:
         what = part.skill.in_contact[0]
@@ -96,7 +100,11 @@ def lay_out(model: Model, grips: list[GripEvent], arm: Arm, limits: Limits) -> C
         if model.joint_space:
             raise InputError(f"a skill's {what} needs a model of the tool's pose, and this one is of joints")
         span = slice(*np.searchsorted(model.phases, [part.begin - 1e-9, part.end + 1e-9]))
-        _SkillRows(model, span, whole, speed).fill(part.skill, grips)
+        _SkillRows(model, span, whole, arm, limits).fill(part.skill, grips)
+        if part.skill.impedance and span.stop < count:
+            whole.rows[
+                min(np.searchsorted(model.phases, part.end - ARRIVAL), span.stop - 1) : span.stop, ENDING
+            ] = 1
     for part in parts:  # a skill may end in its hole or on its surface, and leave the way out to the next
         last = int(np.searchsorted(model.phases, part.end + 1e-9)) - 1
         if whole.rows[last, BEHAVIOUR] != Behaviour.NONE:
@@ -110,12 +118,12 @@ def lay_out(model: Model, grips: list[GripEvent], arm: Arm, limits: Limits) -> C
 class _SkillRows:
     """The rows of one skill, which may be one of a sequence."""
 
-    def __init__(self, model: Model, span: slice, whole: Contact, speed: float) -> None:
+    def __init__(self, model: Model, span: slice, whole: Contact, arm: Arm, limits: Limits) -> None:
         self.rows, self.fastest, self.standoff = (values[span] for values in whole)
         self.phases, self.position = model.phases[span], model.table[span, :3]
         self.velocity, self.tool = model.table[span, 7:10], Rotation.from_quat(model.table[span, 3:7])
         self.wrench = model.carried["wrench"][span] if "wrench" in model.carried else None
-        self.periodic, self.speed = model.periodic, speed
+        self.periodic, self.parameters, self.force_limit = model.periodic, parameters_for(arm), limits.force
 
     def fill(self, skill: Skill, grips: list[GripEvent]) -> None:
         grips = [grip for grip in grips if self.phases[0] <= grip.start <= self.phases[-1]]
@@ -146,7 +154,8 @@ class _SkillRows:
         self.rows[:, AXIS:IMPEDANCE] = self.tool.inv().apply(surface.normal)
         self.standoff[:] = np.maximum(DEEPEST - surface.height, 0.0) * ~surface.leaving
         closing = (self.velocity * surface.normal).sum(axis=1) * ~(surface.touching | surface.leaving)
-        self._slow_down(closing, surface.height - DEEPEST, self.speed)
+        speed = self.parameters.feeling_speed * np.clip(newtons / FULL_SPEED, SLOWEST, 1.0)
+        self._slow_down(closing, surface.height - DEEPEST, speed)
 
     def _pull(self, force: float, grips: list[GripEvent]) -> None:
         """While the fingers hold something, or all the way if they never move."""
@@ -158,12 +167,17 @@ class _SkillRows:
         for last in np.flatnonzero(held[:-1] & ~held[1:]):
             _keep_from(int(last), self.rows, self.position)
         self.rows[held, BEHAVIOUR], self.rows[held, PULL] = Behaviour.PULL, force
-        tangent = np.zeros((len(held), 3))
+        tangent, left, early = np.zeros((len(held), 3)), np.zeros(len(held)), np.zeros(len(held))
         for stretch in np.split(np.arange(len(held)), np.flatnonzero(np.diff(held)) + 1):
             tangent[stretch] = directions(self.position[stretch])
-        self.rows[:, AXIS:IMPEDANCE] = self.tool.inv().apply(tangent)
+            left[stretch], length = along_strokes(self.position[stretch])
+            early[stretch] = np.minimum(EARLY_STOP, EARLY_SHARE * length)
+        self.rows[:, AXIS:IMPEDANCE], self.rows[:, REMAINING] = self.tool.inv().apply(tangent), left - early
+        # No arm reacts in time to a rigid stop, so only the speed keeps the blow under the limit.
+        speed = float(np.clip((self.force_limit - force) / BLOW, SPEED, FASTEST_PULL))
         pace = np.linalg.norm(self.velocity, axis=1) * held
-        self.fastest[:] = np.minimum(self.fastest, FASTEST_PULL / np.maximum(pace, 1e-9))
+        self._slow_down(pace, np.zeros(len(held)), speed)
+        self._slow_down(pace, left - early, SPEED)
 
     def _search(self, radius: float, grips: list[GripEvent]) -> None:
         """Over the last straight stretch before the last release, or before the end."""
@@ -192,7 +206,7 @@ class _SkillRows:
         pace = np.linalg.norm(self.velocity, axis=1) * (np.arange(len(along)) <= end)
         self._slow_down(pace, along[begin] - along, SPEED)
 
-    def _slow_down(self, pace: Array, room: Array, speed: float) -> None:
+    def _slow_down(self, pace: Array, room: Array, speed: float | Array) -> None:
         """Keep `pace`, in m for each second of phase, to `speed` where no `room` is left."""
         allowed = np.sqrt(speed**2 + 2 * BRAKING * np.maximum(room - 0.002, 0.0))
         self.fastest[:] = np.minimum(self.fastest, allowed / np.maximum(pace, 1e-9))

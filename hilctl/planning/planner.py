@@ -17,7 +17,7 @@ from hilctl.control.compliance.asking import check_until_force
 from hilctl.control.limits.bounds import OVERHANG
 from hilctl.control.sources.path import take_over
 from hilctl.control.tracking import JOINTS, PHASE, RATE
-from hilctl.errors import InputError, PreflightError, RefusedError
+from hilctl.errors import PreflightError, RefusedError
 from hilctl.link import Progress
 from hilctl.messages import Packed, Six
 from hilctl.messages.control import GripEvent, Segment, Snapshot, Status
@@ -98,10 +98,6 @@ class Planner:
         model, lift = self._along_the_table(model, frame, R_base_frame) if taught else (model, 0.0)
         if lift > 0.0005:
             notes.append(f"the take lies up to {1000 * lift:.0f} mm in the table, so it runs along the table")
-        if model.skill.stiffness != 1 and not self.arm.compliant:
-            notes.append(
-                f"the {self.arm.name} has no joint springs for `stiffness` to scale; give an impedance"
-            )
         grips = grip_events(model.phases, model.carried)
         if now.status.gripper is None and grips:
             grips = []
@@ -115,11 +111,6 @@ class Planner:
         task = task._replace(contact=lay_out(model, grips, self.arm, self.config.limits))
         if (until := options.get("until_force")) is not None:
             check_until_force(self.arm, self.config.limits, until)
-            if task.contact and task.contact.springy:
-                raise InputError(
-                    "until_force cannot guard a skill with an impedance, whose spring takes up the force; "
-                    "leave out one of the two"
-                )
         if options.get("nearest"):
             unfinished = same_skill and now.last_run and now.last_run.outcome != "finished"
             phase = self._nearest(task, now, now.status.phase if unfinished else 0.0)

@@ -96,6 +96,17 @@ def directions(position: Array) -> Array:
     return np.asarray(chord / np.maximum(np.linalg.norm(chord, axis=1, keepdims=True), 1e-9))
 
 
+def along_strokes(position: Array) -> tuple[Array, Array]:
+    """At each point, the m that are left until the path turns back or ends, and that stroke's length."""
+    along = _steady_length(position)
+    before, after = (resample(along + shift, along, position) - position for shift in (-SPAN, SPAN))
+    folded = (before * after).sum(axis=1)
+    turns = [along[run][folded[run].argmax()] for run in _runs(folded > SPAN**2 / 4)]
+    ends = np.array([along[0], *turns, along[-1]])
+    stroke = np.searchsorted(ends, along).clip(1)
+    return ends[stroke] - along, np.diff(ends)[stroke - 1]
+
+
 def _steady_length(position: Array) -> Array:
     """The arc length, without what a trembling hand adds while it stands still."""
     marks, points = [0], position.tolist()

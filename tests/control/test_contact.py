@@ -51,9 +51,69 @@ def test_the_hand_feels_the_stiffness_that_was_asked(cell, random, asked):
     assert figures["error"] < 15 and figures["back"] < 1.5
 
 
-def test_a_spring_comes_to_rest_on_a_rigid_wall(cell, random):
-    figures = tasks.rigid_wall(cell, random, 1000)
+@pytest.mark.parametrize("asked", [100, 1000])
+def test_a_spring_comes_to_rest_on_a_rigid_wall_after_one_blow(cell, random, asked):
+    figures = tasks.rigid_wall(cell, random, asked)
     assert figures["outcome"] == "finished" and figures["ripple"] < 2 and figures["error"] < 15
+    assert figures["beyond"] < 15 and figures["late"] < 4
+
+
+def test_a_spring_waits_steadily_where_a_wall_would_take_more_than_its_strongest(cell):
+    wall = cell.scene.add("wall", (0.2, 0.2, 0.02), np.add(cell.pose()[:3], [0, 0, -0.015]), stiffness=1e6)
+    run = cell.run(line(cell, (0, 0, -0.03), 3).with_skill(impedance=(2000,) * 3))
+    outcome, rows = tasks.watch(cell, run, lambda _: [wall.force], seconds=7)
+    assert outcome == "running" and rows[-200:, 1] == pytest.approx(30, abs=2)
+    assert "holds the spring 15 mm" in cell.status().waiting_for
+    cell.scene.remove("wall")
+    assert run.wait(5) == "finished"
+
+
+def test_a_spring_slides_along_a_slope_that_it_has_met(cell):
+    start, tip, slope = cell.pose(), cell.arm().tool.radius, Rotation.from_rotvec([-0.17, 0, 0])
+    _, along, up = slope.as_matrix().T
+    at = [*(np.add(start[:3], [0, 0, tip]) - (tip + 0.015) * up), *slope.as_quat()]
+    cell.scene.add("wall", (0.2, 0.4, 0.02), at, stiffness=1e5)
+    way = np.cumsum([0 * up, 0.02 * along - 0.015 * up, 0.1 * along, 0.03 * up], axis=0)
+    model = hilctl.PMDS.fit(tasks.through(start, way, [0, 2, 5.5, 7])).with_skill(impedance=(2000, 2000, 800))
+    outcome, rows = tasks.watch(cell, cell.run(model), lambda s: [s.phase, tasks.true_force(cell) @ up])
+    assert outcome == "finished" and rows[abs(rows[:, 1] - 3.75) < 1.75, 2] == pytest.approx(8, abs=2.5)
+
+
+def test_the_light_force_of_a_sliding_spring_is_not_taken_for_bias(ur):
+    ur.scene.add("wall", (0.2, 0.4, 0.02), np.add(ur.pose()[:3], [0, 0, -0.015]))
+    way = [[0, 0, 0], [0, 0.02, -0.015], [0, 0.12, -0.015], [0, 0.12, 0.015]]
+    model = hilctl.PMDS.fit(tasks.through(ur.pose(), way, [0, 2, 5.5, 7])).with_skill(
+        impedance=(2000, 2000, 100)
+    )
+    assert ur.run(model).wait(12) == "finished"
+    assert ur.pose()[:3] == pytest.approx(model.path.position[-1], abs=0.002)
+
+
+def test_a_spring_in_a_sequence_must_reach_its_own_goal(cell):
+    start = cell.pose()
+    down = line(cell, (0, 0, -0.03), 2).with_skill(impedance=(400,) * 3)
+    both = sequence([down, line(cell, (0, 0, 0.02), start=(0, 0.05, 0.02))])
+    cell.scene.add("wall", (0.2, 0.2, 0.02), np.add(start[:3], [0, 0, -0.02]))
+    with pytest.raises(hilctl.SkillError, match=r"holds the spring (19|2[01]) mm"):
+        cell.run(both).wait(8)
+    assert cell.pose()[:2] == pytest.approx(start[:2], abs=0.002)
+    cell.scene.remove("wall")
+    outcome, rows = tasks.watch(cell, cell.resume(), lambda status: [status.position[2] - start[2]])
+    assert outcome == "finished" and rows[:, 1].min() < -0.028
+
+
+def test_a_guarded_move_feels_its_force_through_a_spring(cell):
+    start = cell.pose()
+    wall = cell.scene.add("wall", (0.2, 0.2, 0.02), np.add(start[:3], [0, 0, -0.015]))
+    model = line(cell, (0, 0, -0.03), 5).with_skill(impedance=(1000,) * 3)
+    run = cell.run(model, until_force=12)
+    assert run.wait(10) == "contact" and run.contact[2] == pytest.approx(start[2] - 0.005, abs=0.0005)
+    cell.sleep(1)
+    assert 11 < wall.peak_force < 16
+    assert (
+        cell.run(line(cell, (0, 0, 0.02)).with_skill(impedance=(1000,) * 3), until_force=5).wait()
+        == "finished"
+    )
 
 
 @pytest.fixture(params=["franka", "ur"])
@@ -129,12 +189,13 @@ def test_the_impedance_changes_along_a_skill_and_between_skills(ur):
     x = ur.pose()[0]
     ur.run(both)
     ur.sleep(0.05)
-    ur.hand.press([8, 0, 0])
-    for phase, stiffness in [(0.2, 2000), (1.1, 250), (2.4, 700), (4.2, np.inf)]:
+    for phase, stiffness in [(0.2, 2000), (1.1, 250), (3.0, 700), (5.5, np.inf)]:
         watch(ur, lambda status, phase=phase: status.phase > phase)
         ur.adjust(speed=0)
+        ur.hand.press([8, 0, 0])
         ur.sleep(2)
         assert ur.pose()[0] - x == pytest.approx(8 / stiffness, rel=0.15, abs=0.0003)
+        ur.hand.release()
         ur.adjust(speed=1)
 
 
@@ -165,6 +226,17 @@ def test_a_wipe_keeps_its_force_on_a_surface_that_has_moved(cell, random, surfac
     figures = tasks.wipe(cell, random, surface, press, off, length=0.15)
     assert figures["outcome"] == "finished"
     assert figures["rms"] < 1.5 and figures["least"] > 1 and figures["landing"] < 30
+
+
+def test_a_light_wipe_lands_lightly_on_a_surface_that_is_higher_than_shown(cell, random):
+    figures = tasks.wipe(cell, random, "flat", 7, 0.015, length=0.05)
+    assert figures["outcome"] == "finished" and cell.scene["surface"].peak_force < 9
+
+
+@pytest.mark.parametrize("surface", ["tilted", "curved"])
+def test_a_wipe_keeps_contact_though_the_reading_drifts(random, surface):
+    with tasks.cell_for("ur5e", "poor", 1) as cell:
+        assert tasks.wipe(cell, random, surface)["least"] > 1
 
 
 def test_a_wipe_with_no_surface_fails(cell, random):
@@ -215,7 +287,11 @@ def test_a_guarded_move_can_wait_for_more_than_a_touch(cell):
 
 def test_a_peg_finds_its_hole(cell, random):
     figures = tasks.insert(cell, random)
-    assert figures["in"] and figures["seconds"] < 4 and figures["force"] < 25
+    assert (
+        figures["in"]
+        and figures["seconds"] < (2.9 if cell.arm().compliant else 3.5)
+        and figures["force"] < 25
+    )
 
 
 @pytest.mark.parametrize("hole", [{"hole": None}, {"off": 0.009}])
@@ -246,6 +322,7 @@ def test_a_peg_is_let_go_where_it_went_in(ur, random):
         ur.run(hilctl.PMDS.fit(take).with_skill(search=0.004, impedance=(300, 300, 2000))).wait()
         == "finished"
     )
+    ur.sleep(0.1)  # the arm is its delay behind the run
     assert not peg.held and peg.position[2] - 0.03 < mouth[2] - 0.018
     assert ur.pose()[:3] == pytest.approx(take.position[-1], abs=0.001)
 
@@ -254,6 +331,28 @@ def test_a_peg_is_let_go_where_it_went_in(ur, random):
 def test_a_drawer_and_a_door_open_though_they_stand_off(cell, random, kind):
     figures = tasks.open_up(cell, random, kind)
     assert figures["outcome"] == "finished" and figures["short"] < 2 and figures["sideways"] < 15
+
+
+def test_a_drawer_whose_end_stop_comes_a_little_early_is_open(cell, random):
+    figures = tasks.end_stop(cell, random, 0.005)
+    assert figures["outcome"] == "finished" and figures["force"] < 45 and figures["short"] < 0.5
+
+
+def test_an_end_stop_in_mid_stroke_is_waited_for_within_the_force_limit(cell, random):
+    figures = tasks.end_stop(cell, random, 0.06)
+    assert figures["outcome"] == "running" and figures["force"] < 60
+    assert "a force of" in cell.status().waiting_for
+
+
+def test_a_drawer_is_opened_to_an_early_end_stop_and_shut_again(cell):
+    start = cell.pose()
+    drawer = cell.scene.add("drawer", (0.03,) * 3, start[:3], slide=(0, 0.074, 0), resistance=15)
+    cell.gripper("close")
+    take = tasks.through(start, [[0, 0, 0], [0, 0.08, 0], [0, 0, 0]], [0, 1, 2])
+    run = cell.run(hilctl.PMDS.fit(take).with_skill(pull=20))
+    outcome, rows = tasks.watch(cell, run, lambda _: [drawer.opening])
+    assert outcome == "finished"
+    assert (rows[:, 1].max(), rows[-1, 1]) == pytest.approx((0.074, 0), abs=0.001)
 
 
 def test_a_door_stops_for_a_hand_and_goes_on_when_it_is_resumed(ur, random):
@@ -273,7 +372,7 @@ def test_a_door_stops_for_a_hand_and_goes_on_when_it_is_resumed(ur, random):
         ("ur5", {"search": 0.004}, {}, "search needs a force sensor"),
         ("ur5", {}, {"until_force": 8}, "until_force needs a force sensor"),
         ("ur5e", {}, {"until_force": 0}, "until_force is 0"),
-        ("fr3", {"impedance": (300,) * 3}, {"until_force": 8}, "cannot guard a skill with an impedance"),
+        ("ur5e", {"stiffness": 0.5}, {}, "stiffness is 0.5, and the ur5e has no joint springs"),
         ("ur5e", {"press": "recorded"}, {}, "shows no force"),
         ("ur5e", {"pull": 90}, {}, "limits.force"),
     ],
@@ -281,10 +380,6 @@ def test_a_door_stops_for_a_hand_and_goes_on_when_it_is_resumed(ur, random):
 def test_what_an_arm_cannot_do_is_refused_by_name(arm, skill, options, words):
     with simulate("sim", arm=arm) as cell, pytest.raises((RefusedError, InputError), match=words):
         cell.run(line(cell).with_skill(**skill), **options)
-
-
-def test_a_position_servo_says_that_it_has_no_joint_springs(ur):
-    assert "no joint springs" in ur.run(line(ur).with_skill(stiffness=0.5)).notes[0]
 
 
 def test_settings_that_mean_nothing_are_refused(ur):

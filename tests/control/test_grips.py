@@ -114,10 +114,12 @@ def test_turned_aside_the_fingers_wait_too(cell):
     assert run.wait(30) == "finished"
 
 
-@pytest.mark.parametrize("name", ["franka", "ur"])
-def test_a_soft_skill_gets_to_its_places(name):
+@pytest.mark.parametrize(
+    ("name", "soft"), [("franka", {"stiffness": 0.1}), ("ur", {"impedance": (200,) * 3})]
+)
+def test_a_soft_skill_gets_to_its_places(name, soft):
     with picking_cell(name, realism="poor") as cell:
-        cell.learn("move", stiffness=0.1)
+        cell.learn("move", **soft)
         assert cell.run("move").wait(30) == "finished"
         assert box_off(cell) < 0.003
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from hilctl.drivers.sim import simulate
+from hilctl.errors import RefusedError
 from hilctl.messages.teach import GetRun
 
 HALF_A_SECOND_IN = {
@@ -44,4 +45,6 @@ def test_the_models_make_the_same_motions(cell):
     for ref, position in HALF_A_SECOND_IN.items():
         assert cell.model(ref).rollout().position[500] == pytest.approx(position, abs=1e-5)
     assert cell.model("push@2").skill.stiffness == 0.8
-    assert cell.run("push@2").wait() == "finished"
+    with pytest.raises(RefusedError, match=r"stiffness is 0\.8"):  # the changelog's upgrade step follows
+        cell.run("push@2")
+    assert cell.run(cell.model("push@2").with_skill(stiffness=1)).wait() == "finished"

@@ -11,7 +11,7 @@ from hilctl.trajectory import Array
 
 # The columns of a contact table, whose rows lie at even steps of the model's phase. The axis is in the
 # tool's frame, and the others are the fields of `TASK`.
-BEHAVIOUR, PRESS, ON_SURFACE, PULL, SEARCH, REMAINING, AXIS = range(7)
+BEHAVIOUR, PRESS, ON_SURFACE, PULL, SEARCH, REMAINING, ENDING, AXIS = range(8)
 IMPEDANCE = AXIS + 3
 COLUMNS = IMPEDANCE + 6
 
@@ -47,7 +47,7 @@ def check_until_force(arm: Arm, limits: Limits, force: float) -> None:
 
 @kernel
 def ask_for_contact(box: Boxed, run_box: Boxed, rows: Array) -> bool:
-    """Write the task for the run's present phase. True while the run feels for something."""
+    """Write the task for the run's present phase. True while contact holds the phase back."""
     t, run = box[0], run_box[0]
     task, phase = t.task, run.phase % run.duration if run.periodic else run.phase
     place = phase / run.duration * (len(rows) - 1)
@@ -57,6 +57,7 @@ def ask_for_contact(box: Boxed, run_box: Boxed, rows: Array) -> bool:
     share = place % 1 if alike and (before[PRESS] > 0) == (after[PRESS] > 0) else 0.0
     task.behaviour, task.on_surface = int(before[BEHAVIOUR]), before[ON_SURFACE] > 0
     task.pull, task.search, task.paused = before[PULL], before[SEARCH], run.speed_wanted * t.speed_scale == 0
+    task.ending = before[ENDING] > 0
     task.press = before[PRESS] + share * (after[PRESS] - before[PRESS])
     task.remaining = before[REMAINING] + share * (after[REMAINING] - before[REMAINING])
     for k in range(6):

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 from hilctl.arms.arm import MAX_JOINTS
 from hilctl.control.compliance.guarding import GUARDING, watch_for_contact
-from hilctl.control.compliance.impedance import be_springy
+from hilctl.control.compliance.impedance import SPRING, be_springy, relax
 from hilctl.control.compliance.offset import OFFSET, UNFELT, returning
 from hilctl.control.compliance.pressing import PRESSING, press
 from hilctl.control.compliance.pulling import PULLING, pull
@@ -45,6 +45,7 @@ CONTACT = layout(
     realised=6,  # and this twist, in place of the reference's
     joint_speeds=MAX_JOINTS,  # of the offset
     offset=OFFSET,
+    spring=SPRING,
     pressing=PRESSING,
     pulling=PULLING,
     searching=SEARCHING,
@@ -68,7 +69,9 @@ def make_contact(t: Record) -> None:
     elif contact.active:
         drop_offset(contact)
     if task.until_force > 0:
-        watch_for_contact(contact.guarding, estimate, t.parameters, t.reference.twist, task.until_force)
+        force = add(vector_at(estimate.external, 0), vector_at(contact.spring.force, 0))
+        heading = vector_at(offset.path_velocity, 0) if contact.active else vector_at(t.reference.twist, 0)
+        watch_for_contact(contact.guarding, estimate, t.parameters, force, heading, task.until_force)
     if offset.felt or (task.until_force > 0 and contact.guarding.met):
         contact.resting = True
         store(contact.rested_at, 0, tool)
@@ -80,6 +83,7 @@ def drop_offset(contact: Record) -> None:
     offset = contact.offset
     contact.active = offset.busy = offset.felt = contact.pulling.active = False
     offset.pace = 1.0
+    relax(contact.spring)
     store(offset.position, 0, (0.0,) * 6)
     store(offset.speed, 0, (0.0,) * 6)
     for row in offset.mobility:
@@ -103,6 +107,9 @@ def _move_offset(t: Record) -> None:
     contact.active, offset.pace, offset.busy, offset.felt = True, 1.0, False, False
 
     behaviour = task.behaviour
+    springy = task.impedance[0] > 0 and (behaviour == Behaviour.NONE or behaviour == Behaviour.PRESS)
+    if not springy:
+        relax(contact.spring)
     back = 1.0 * (behaviour == Behaviour.NONE and t.yielding.level == 0)
     store(
         offset.wanted,
@@ -113,8 +120,9 @@ def _move_offset(t: Record) -> None:
         pull(contact.pulling, offset, t)
     elif behaviour == Behaviour.SEARCH:
         search(contact.searching, offset, t)
-    elif behaviour != Behaviour.KEEP and task.impedance[0] > 0:
-        be_springy(offset, t, scale(vector_at(task.axis, 0), 1.0 * (behaviour == Behaviour.PRESS)))
+    elif springy:
+        taken = scale(vector_at(task.axis, 0), 1.0 * (behaviour == Behaviour.PRESS))
+        be_springy(contact.spring, offset, t, taken)
     elif behaviour == Behaviour.NONE:
         offset.busy = True
     if behaviour == Behaviour.PRESS:
@@ -141,4 +149,4 @@ def _move_offset(t: Record) -> None:
 @kernel
 def _stop_pressing(pressing: Record) -> None:
     pressing.found = pressing.firm = pressing.missing = False
-    pressing.force = pressing.borne = 0.0
+    pressing.force = pressing.borne = pressing.spared = 0.0

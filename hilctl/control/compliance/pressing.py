@@ -10,10 +10,14 @@ FRICTION = 0.6  # of the pressing force, which drags on the tool along its strok
 SLEW = 60.0  # N/s
 TOUCH = 3.0  # N at which the surface counts as found
 LOST_AFTER = 0.25  # s with under a third of that
+FULL_SPEED, SLOWEST = 10.0, 0.5  # N under which it lands more slowly, down to this share of the speed
+LANDING_TIME = 0.25  # s over which the force sets in
+LIGHT = 5.0  # N under which it regains its force twice as fast, since the reading's error may be half of that
 FIRM = 0.8  # of its force, at which a stroke may begin
 
 PRESSING = layout(
     force=float,  # what it presses with now; 0 until the surface is felt
+    spared=float,  # N that are still left out of it, while the blow of the landing fades
     found=bool,
     firm=bool,
     unfelt=float,  # seconds
@@ -34,21 +38,25 @@ def press(pressing: Record, offset: Record, t: Record) -> None:
     if task.press == 0 or pressing.unfelt > LOST_AFTER:
         pressing.found = pressing.firm = False
     elif felt > touch and not pressing.found:
-        pressing.found, pressing.force = True, touch
+        pressing.found, pressing.force, pressing.spared = True, touch, task.press - touch
         store(offset.slope, 0, (0.0, 0.0, 0.0))
-    pressing.force += clip(task.press * pressing.found - pressing.force, -SLEW * dt, SLEW * dt)
+    pressing.spared *= 1 - dt / LANDING_TIME
+    wanted = max(task.press - pressing.spared, touch) * pressing.found
+    pressing.force += clip(wanted - pressing.force, -SLEW * dt, SLEW * dt)
     pressing.firm |= pressing.found and felt > FIRM * task.press
 
     speed = 0.0
     if pressing.found:
-        relief = comply(offset, ALONG, p, scale(normal, pressing.force - felt), 0.0, dt)
+        error = pressing.force - felt
+        error += max(min(pressing.force, LIGHT) - felt, 0.0) * pressing.firm
+        relief = comply(offset, ALONG, p, scale(normal, error), 0.0, dt)
         relief = scale(normal, min(dot(relief, normal), p.feeling_speed))  # what was felt may have gone
         if task.on_surface:
             speed = dot(with_slope(offset, relief, norm(along), dt), normal)
         else:  # the surface is higher than it was shown, and the path is still on its way down
             speed = dot(relief, normal) - dot(velocity, normal)
     elif task.on_surface and not (task.paused or t.yielding.level > 0):
-        speed = p.feeling_speed
+        speed = p.feeling_speed * clip(task.press / FULL_SPEED, SLOWEST, 1.0)
     speed = clip(speed, -20 * max(DEEPEST + depth, 0.0), 20 * max(DEEPEST + 0.001 - depth, 0.0))
     store(offset.wanted, 0, add(across(vector_at(offset.wanted, 0), normal), scale(normal, speed)))
     if task.on_surface and not pressing.firm:

@@ -4,7 +4,9 @@ import math
 
 from hilctl.control.compliance.offset import (
     ACROSS,
+    ALONG,
     RETURN_RATE,
+    SETTLED,
     TURNING,
     across,
     beyond_error,
@@ -42,6 +44,7 @@ PULLING = layout(
     last=3,  # the measured offset, a tick ago
     ahead=float,  # m that the tool has come farther than the path, each step counted along its direction
     made_up=float,  # m that the reference has been moved on for that
+    stop=3,  # the direction in which it has met the thing's end stop, or zeros
 )
 
 
@@ -59,20 +62,31 @@ def pull(pulling: Record, offset: Record, t: Record) -> None:
     else:
         pulling.active, pulling.ahead, pulling.made_up = True, 0.0, 0.0
         store(offset.slope, 0, (0.0, 0.0, 0.0))
+        store(pulling.stop, 0, (0.0, 0.0, 0.0))
         copy(t.contact.here, pulling.start, len(pulling.start))
         store(pulling.first_turn, 0, offset_turn(offset, t))
     store(pulling.last, 0, measured)
+    if dot(vector_at(pulling.stop, 0), axis) < 0:  # the path turns back, and the tool has less far to go
+        pulling.ahead, pulling.made_up = -pulling.ahead, -pulling.made_up
+        store(pulling.stop, 0, (0.0, 0.0, 0.0))
 
     ahead = _by_the_angle(pulling, offset, t)
 
     # A springy arm would stay behind its path by what the thing's resistance bends it.
     resistance, onward = dot(force, axis), clip(-RETURN_RATE * ahead, -0.02, 0.02)
-    if (resistance * onward < 0 and abs(resistance) > t.task.pull) or (
-        pulling.made_up * onward > 0 and abs(pulling.made_up) > FARTHEST_MADE_UP
-    ):
+    spent = pulling.made_up * onward > 0 and abs(pulling.made_up) > FARTHEST_MADE_UP
+    excess, nearly_a_hand = -resistance - t.task.pull, 0.8 * p.give_force
+    if spent or (resistance * onward < 0 and abs(resistance) > t.task.pull + nearly_a_hand):
         onward = 0.0
+    # Near the end of a stroke, such a force is the end stop. The path then ends without the tool.
+    if excess > (0.0 if spent else nearly_a_hand) and t.task.remaining < ahead:
+        store(pulling.stop, 0, axis)
+    stopped = norm(vector_at(pulling.stop, 0)) > 0
+    if stopped:
+        easing = dot(comply(offset, ALONG, p, scale(axis, -excess), 0.0, dt), axis)
+        onward = min(onward, easing - dot(vector_at(offset.path_velocity, 0), axis))
     pulling.made_up += onward * dt
-    offset.busy |= abs(ahead) > ARRIVED
+    offset.busy |= abs(ahead) > ARRIVED and not (stopped and excess > -SETTLED)
 
     relief = comply(offset, ACROSS, p, beyond_error(across(force, axis)), 0.0, dt)
     led = across(with_slope(offset, relief, norm(vector_at(offset.path_velocity, 0)), dt), axis)

@@ -41,17 +41,19 @@ ATTEMPTS = 3  # each leans another way
 SPEED = 0.015  # m/s along the axis: a rigid part in a gripper then hits with under 25 N
 ARRIVED = 0.002  # m short of the end, which count as in
 LIFT, BACK_OFF = 0.002, 0.01  # m
+LEAD = 0.003  # m that the path may be ahead of a part that straightens up
+CLOSING_RATE = 15.0  # 1/s at which the part makes up for that
 MARGIN = 0.001  # m beyond the radius
 OVERHANG = 0.06  # m that the part may reach beyond the tool point, and so swing back as it leans
 HEADWAY = 0.0003  # m, the least that counts as getting on
 STRONGEST = 12.0  # N along the axis
 LEAN = 0.13  # rad: the rim must be steep enough under the part to centre it against friction
-LEANING_RATE, STRAIGHTENING_RATE = 0.5, 0.25  # rad/s
+TURNING_RATE = 0.5  # rad/s
 PRESS, PUSH = 7.0, 7.0  # N down and ahead, while it feels
 TOUCH = 4.0  # N, under which it comes down at a set speed
-SLIDING_SPEED = 0.012  # m/s
+SLIDING_SPEED = 0.015  # m/s
 FIRST_DAMPING, LEAST_DAMPING = 700.0, 300.0  # N·s/m sideways
-CAUGHT = 0.15  # s without headway, after which the rim has caught the part
+CAUGHT = 0.1  # s without headway, after which the rim has caught the part
 FARTHEST_TURN = 0.05  # rad by which the opening may turn the part
 
 
@@ -104,12 +106,14 @@ def _advance(searching: Record, offset: Record, t: Record, felt: float, sideways
     depth = dot(vector_at(offset.measured, 0), axis)
     short, ease = t.task.remaining - depth, clip((STRONGEST - felt) / (0.75 * STRONGEST), 0.0, 1.0)
     onward = max(dot(vector_at(offset.path_velocity, 0), axis), 0.0)
-    speed = clip(-RETURN_RATE * depth, -onward / 2, SPEED * ease)
+    closing = -(CLOSING_RATE if searching.inside else RETURN_RATE) * depth
+    speed = clip(closing, -onward / 2, SPEED * ease - onward * searching.inside)
     speed += dot(comply(offset, ALONG, p, scale(axis, min(STRONGEST - felt, 0.0)), 0.0, dt), axis)
     if short > ARRIVED:
         offset.pace, offset.busy = ease, True
     else:  # it may have come to the bottom, so the path ends without it
         speed -= (1 - ease) * onward
+        offset.busy |= searching.inside and short > HEADWAY and felt < TOUCH
     offset.felt |= searching.inside or felt > 3.0
     led = comply(offset, ACROSS, p, beyond_error(sideways), 0.0, dt)
     led = within(led, across(position, axis), t.task.search + MARGIN)
@@ -135,9 +139,9 @@ def _move_clear(searching: Record, offset: Record, t: Record, felt: float, sidew
     aside = subtract(scale(ahead, -(t.task.search + MARGIN) * leaning), across(position, axis))
     turn = subtract(scale(cross(ahead, axis), LEAN * leaning), vector_at(offset.position, MOMENT))
     clear = 1.0 * (low < (LIFT / 2 if leaning else BACK_OFF / 2))
-    lifting = scale(axis, clip(-15 * low, -0.03, 0.0))
+    lifting = scale(axis, clip(-25 * low, -0.06, 0.0))
     store(offset.wanted, 0, add(lifting, capped(scale(aside, 12 * clear), 0.03)))
-    store(offset.wanted, MOMENT, capped(scale(turn, 12 * clear), LEANING_RATE))
+    store(offset.wanted, MOMENT, capped(scale(turn, 12 * clear), TURNING_RATE))
     if leaning and clear and abs(felt) < 4 and norm(sideways) < 4:
         error = add(scale(axis, -felt), sideways)
         store(searching.zero, 0, add(vector_at(searching.zero, 0), scale(error, t.dt / 0.1)))
@@ -175,9 +179,13 @@ def _feel(searching: Record, offset: Record, t: Record, felt: float, sideways: V
     )
     beyond = max(norm(across(measured, axis)) - farthest, 0.0)
     led = subtract(led, scale(aside, min(40 * beyond, 2 * SLIDING_SPEED) / (norm(aside) + 1e-9)))
-    store(offset.wanted, 0, add(led, scale(axis, down)))
+    # The path goes on as the part sinks in, so as not to have all that way still to go once it is upright.
+    offset.pace = clip((depth + LEAD) / MARGIN, 0.0, 1.0) * going * (not sliding)
+    onward = dot(vector_at(offset.path_velocity, 0), axis)
+    searching.surface -= onward * dt
+    store(offset.wanted, 0, add(led, scale(axis, down - onward)))
     eased = clip((STRONGEST - norm(sideways)) / 4, 0.0, 1.0) * going * (not sliding)
-    store(offset.wanted, MOMENT, capped(scale(turn, -20.0), STRAIGHTENING_RATE * eased))
+    store(offset.wanted, MOMENT, capped(scale(turn, -20.0), TURNING_RATE * eased))
     explain(t.estimate, 0, scale(ahead, clip(dot(sideways, ahead), -PUSH, 0.0)))
 
     sunk = depth - searching.surface
@@ -186,7 +194,7 @@ def _feel(searching: Record, offset: Record, t: Record, felt: float, sideways: V
         if searching.stalled > CAUGHT or sunk > 2 * ARRIVED:
             _begin(searching, Step.STRAIGHTEN.value)
         return
-    _note_headway(searching, depth - norm(turn))
+    _note_headway(searching, sunk - norm(turn))
     if upright and felt < STRONGEST / 2 and (sunk > ARRIVED or t.task.remaining - depth < ARRIVED / 2):
         searching.inside = True
         _begin(searching, Step.ADVANCE.value)

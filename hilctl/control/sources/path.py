@@ -222,9 +222,9 @@ class PathFollowing(Source):
 
         A reference that rests on something, or is giving way to it, does not head the way that its path does.
         """
-        record, tangent = self.law.record, self._tracking["rejoining"]["tangent"][:3]
-        force = record["estimate"]["external"][:3]
-        new = math.hypot(*force) - record["contact"]["guarding"]["least"] >= self._until
+        guarding, tangent = self.law.record["contact"]["guarding"], self._tracking["rejoining"]["tangent"][:3]
+        force = guarding["force"]
+        new = math.hypot(*force) - guarding["least"] >= self._until
         return bool(new or -(force @ tangent) > self._until * math.hypot(*tangent))
 
     def _arrived(self) -> bool:
@@ -254,9 +254,9 @@ class PathFollowing(Source):
         return self._tracking["waited"] > SPRING_REST and not describe_stretch(self.law.record)
 
     def _held_aside(self) -> str | None:
-        """What keeps a spring from the end or from a grip. A force beyond the spring's is waited for."""
+        """What keeps a spring from a skill's end or a grip. A force beyond the spring's is waited for."""
         state, tracking = self._segment.state, self._tracking
-        due = state["phase"] >= min(tracking["gate"], state["stop"])
+        due = state["phase"] >= min(tracking["gate"], state["stop"]) or self.law.task["ending"]
         waiting = self._lost or tracking["gripping"] or self.law.touched
         return describe_stretch(self.law.record) if due and not waiting else None
 
@@ -269,7 +269,9 @@ class PathFollowing(Source):
         elif tracking["blocked"] > BLOCKED_TIME:
             why = describe_block(tracking, self._segment.state)
         elif tracking["waited"] > LONGEST_WAIT:
-            why = f"it could not pass {describe_force(record) or 'something that touches the arm'}"
+            force = describe_force(record)
+            why = f"it could not pass {force or 'something that touches the arm'}"
+            why = why if force else describe_stretch(record) or why
             why = (
                 f"the tracked body {self._lost} was out of view for {LONGEST_WAIT:g} s" if self._lost else why
             )
