@@ -32,6 +32,10 @@ class NonconformanceError(Exception):
     pass
 
 
+class NotOfferedError(Exception):
+    """The driver lacks the optional part that a check is about."""
+
+
 def expect(condition: object, otherwise: str) -> None:
     if not condition:
         raise NonconformanceError(otherwise)
@@ -162,7 +166,9 @@ def _recover(bench: Bench) -> None:
 
 def moves_its_gripper(bench: Bench) -> None:
     full = bench.host.arm.gripper_width
-    for width in (0.9 * full, full) if full else ():
+    if not full:
+        raise NotOfferedError("has no gripper, so none was tried")
+    for width in (0.9 * full, full):
         bench.grip = Grip(bench.state.grip_done + 1, width)
         for _ in range(200):
             if bench.state.grip_done != bench.grip.id:
@@ -173,13 +179,14 @@ def moves_its_gripper(bench: Bench) -> None:
 
 
 def takes_a_payload_if_it_offers_to(bench: Bench) -> None:
-    if hasattr(bench.host.driver, "set_payload"):
-        tool = bench.host.arm.tool
-        for mass in (tool.mass + 0.02, tool.mass):
-            bench.host.handle(SetPayload(mass, tool.centre_of_mass))
-            bench.drive(0.1)
-            shown = bench.host.handle(DescribeArm()).tool.mass
-            expect(abs(shown - mass) < 1e-3, f"its tool weighs {shown} kg after setting {mass} kg")
+    if not hasattr(bench.host.driver, "set_payload"):
+        raise NotOfferedError("has no set_payload, so no payload was tried")
+    tool = bench.host.arm.tool
+    for mass in (tool.mass + 0.02, tool.mass):
+        bench.host.handle(SetPayload(mass, tool.centre_of_mass))
+        bench.drive(0.1)
+        shown = bench.host.handle(DescribeArm()).tool.mass
+        expect(abs(shown - mass) < 1e-3, f"its tool weighs {shown} kg after setting {mass} kg")
 
 
 def never_blocks(bench: Bench) -> None:
@@ -210,6 +217,8 @@ def check_driver(config: CellConfig, paced: bool = True) -> Iterator[Finding]:
             name = check.__name__.replace("_", " ")
             try:
                 check(bench)
+            except NotOfferedError as lack:
+                name = str(lack)
             except (NonconformanceError, HilctlError) as error:
                 yield Finding("problem", f"{name}: {error}")
                 return

@@ -1,7 +1,7 @@
 """What an arm's driver has to do. The host does the rest. See `docs/drivers.md`."""
 
 from importlib.metadata import EntryPoint, entry_points
-from typing import Any, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar, get_args, get_origin
 
 import msgspec
 from msgspec import Struct
@@ -113,6 +113,11 @@ def convert_options(
     try:
         return msgspec.convert(device.options, schema)
     except msgspec.ValidationError as error:
-        known = ", ".join(field.name for field in msgspec.structs.fields(schema))  # type: ignore[arg-type]
+        fields = msgspec.structs.fields(schema)  # type: ignore[arg-type]
         problem = str(error).replace("`$.", "`")
+        for field in fields:
+            if get_origin(field.type) is Literal and problem.endswith(f"at `{field.name}`"):
+                given, choices = device.options[field.name], " or ".join(map(repr, get_args(field.type)))
+                raise ConfigError(f"{key}.options.{field.name} is {given!r}: it must be {choices}") from None
+        known = ", ".join(field.name for field in fields)
         raise ConfigError(f"{key}.options: {problem}. The {device.driver} driver takes {known}") from None

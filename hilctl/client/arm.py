@@ -304,6 +304,11 @@ def _sendable(skills: Sequence[str | Model | Move]) -> list[str | OwnModel | Mov
 def _one_sendable(skill: str | Model | Move) -> str | OwnModel | Move:
     if isinstance(skill, str | Move):
         return skill
+    if isinstance(skill, list | tuple):
+        raise InputError(
+            f"a {type(skill).__name__} cannot be run; give each step as an argument, as in run(*steps), "
+            "and go to a pose with move_to"
+        )
     if not (hasattr(skill, "to_bytes") and hasattr(skill, "rollout")):
         raise InputError(
             f"a {type(skill).__name__} cannot be run; give a name from the library, a model or a move"

@@ -21,8 +21,13 @@ def account(samples: Samples, demo: Trajectory, options: ReadOptions) -> list[st
     if demo.position is not None:
         kept = f"those of {demo.relative_to!r}" if demo.relative_to else "as in the file, with z up"
         lines.append(f"axes: {change_of_axes(options.up) or kept}")
+    return [*lines, *samples.notes, f"extent: {extent(demo)}"]
+
+
+def extent(demo: Trajectory) -> str:
+    """How long a motion lasts, and how far each of its channels ranges."""
     with np.errstate(all="ignore"):
-        return [*lines, *samples.notes, f"extent: {', '.join(_extent(demo))}"]
+        return ", ".join(_extent(demo))
 
 
 def merged(accounts: dict[int | None, list[str]]) -> list[str]:

@@ -28,7 +28,10 @@ def export(path: Path, demo: Trajectory) -> None:
     """Writes the format of the path's suffix, in SI units. The file is replaced whole or not at all."""
     suffix = path.suffix.lower()
     if suffix not in (".csv", ".tsv", ".tum", ".txt", ".mcap"):
-        raise InputError(f"cannot write {path}: its name must end in .csv, .tsv, .tum, .txt (TUM) or .mcap")
+        raise InputError(
+            f"cannot write {path}: its name must end in .csv, .tsv, .tum, .txt (TUM) or .mcap. "
+            "For a whole skill, write a .skill file with `hilctl export` or `export_skill`"
+        )
     with replacing(path) as file:
         if suffix == ".mcap":
             from .recording import write_recording

@@ -244,7 +244,7 @@ def objection(phase: float, pose: Array, limit: int) -> PreflightError:
     where = triple(pose[:3], "the place")
     return PreflightError(
         f"the arm cannot follow the path at {phase:.2f} s, at {_place(where)}: {_reason(limit)}. "
-        "Choose another goal, or another way there",
+        "Choose another goal or way there, or move a skill's frame or objects",
         where,
     )
 

@@ -28,7 +28,7 @@ from hilctl.runtime.interrupts import check_interrupts
 _TIMING_SECONDS = 1.0
 _TRACKER_TIMEOUT = 2.0
 _LATE_SHARE = 0.01
-_QUIETER = "Grant real-time priority, boot a PREEMPT_RT kernel, and close what else loads this computer"
+_QUIETER = "Close what else loads this computer, and boot a PREEMPT_RT kernel"
 
 
 def examine(bus: Bus, cell: str | None = None, host: str | None = None) -> Iterator[Finding]:

@@ -46,6 +46,7 @@ class Library:
         self.bins = {kind: VersionedStore(root / "bin" / f"{kind}s", word) for kind, word in _WORDS.items()}
         self.recording: str | None = None
         self._demos, self._models = self.stores["demo"], self.stores["model"]
+        self._demos.rival = self._models.rival = self.stores["sequence"]
 
     def add_demo(self, name: str, demo: Trajectory, metadata: Mapping[str, str] | None = None) -> str:
         """Stores the next version of `name`, whole or not at all, and returns its reference."""

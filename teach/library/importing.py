@@ -3,6 +3,7 @@
 import numpy as np
 
 from hilctl.files import placed
+from hilctl.files.account import extent
 from hilctl.messages.teach import AddDemo, Imported
 from hilctl.trajectory import Trajectory
 
@@ -17,6 +18,7 @@ def add_demo(library: Library, request: AddDemo) -> Imported:
             axes = "" if request.turn else ", with that body's axes along the base's"
             notes.append(f"it was relative to {body}, and is now fixed in the base frame{axes}")
         demo = placed(demo, request.place_at, request.turn)
+        notes.insert(0, f"extent as placed: {extent(demo)}")
     return Imported(library.add_demo(request.name, demo), len(demo), demo.duration, notes)
 
 

@@ -33,11 +33,15 @@ class VersionedStore:
 
     Args:
         kind: What its errors call an entry.
+
+    Attributes:
+        rival: A store whose entries a user may mistake for this one's.
     """
 
     def __init__(self, root: Path, kind: str) -> None:
         self.root = root
         self.kind = kind
+        self.rival: VersionedStore | None = None
 
     def names(self) -> list[str]:
         return sorted({name for name, _ in self.contents()})
@@ -64,6 +68,8 @@ class VersionedStore:
         """The reference with its version: the newest, unless it states one."""
         if refs := self.matching(ref):
             return refs[-1]
+        if self.rival and self.rival.matching(ref):
+            raise NotFoundError(f"{ref!r} is a {self.rival.kind}, and this needs a {self.kind}")
         raise not_found(ref, self.kind, self)
 
     def folder(self, ref: str) -> Path:

@@ -135,3 +135,23 @@ def test_a_model_whose_demonstration_was_deleted_is_drawn_alone(library, home, t
 def test_a_misshapen_option_of_a_run_is_explained(how):
     with pytest.raises(InputError, match=r"x y z|list of numbers"):
         checked(how)
+
+
+def test_a_placed_import_says_where_the_motion_now_lies(library):
+    (note,) = library.import_demo(reach(START, by=(0.1, 0, 0)), "reach", at=[0.2, 0.5, 0.6]).notes
+    assert note.startswith("extent as placed") and "x 0.200 to 0.300 m, y 0.500 to 0.500 m" in note
+
+
+def test_a_sequence_in_a_skills_place_is_called_a_sequence(library, tmp_path):
+    library.import_demo(reach(START), "reach")
+    library.learn("reach")
+    library.save_sequence("job", "reach")
+    for verb in (library.learn, library.model, lambda ref: library.plot(ref, tmp_path / "job.png")):
+        with pytest.raises(NotFoundError, match="'job' is a pose or sequence, and this needs a"):
+            verb("job")
+
+
+def test_exporting_a_take_as_a_skill_names_the_right_verb(library, tmp_path):
+    library.import_demo(reach(START), "reach")
+    with pytest.raises(InputError, match="export_skill"):
+        library.export("reach", tmp_path / "reach.skill")

@@ -110,6 +110,10 @@ def test_a_bad_model_never_disturbs_the_running_one(cell):
         cell.run("reach", goal=[np.nan, 0, 0])
     with pytest.raises(InputError, match="cannot be run"):
         cell.run(reach(cell.pose()))
+    with pytest.raises(InputError, match="each step as an argument"):
+        cell.run(["reach", "reach"])
+    with pytest.raises(PreflightError, match="move a skill's frame or objects"):
+        cell.run("reach", frame=[3, 0, 0])
     assert run.wait() == "finished"
     assert distance(cell.pose(), end) < 0.002
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from hilctl.config import ArmConfig, CellConfig
 from hilctl.drivers.conformance import CHECKS, check_driver, main
 from hilctl.drivers.sim.driver import SimDriver
+from hilctl.errors import ConfigError
 
 
 def findings(model="fr3", rate=500):
@@ -76,3 +77,20 @@ def test_ctrl_c_ends_the_command_with_the_arm_at_rest(monkeypatch):
     with pytest.raises(SystemExit, match="130"):
         main()
     assert commands[-1] == 0
+
+
+def test_a_part_that_the_driver_lacks_is_not_said_to_work(monkeypatch):
+    monkeypatch.delattr(SimDriver, "set_payload")
+    arm = ArmConfig(driver="sim", model="fr3", options={"gripper": False})
+    found = list(check_driver(CellConfig(rate=500, watchdog=0.02, arm=arm), paced=False))
+    assert [finding.level for finding in found] == ["ok"] * len(CHECKS)
+    assert [finding.what for finding in found[-3:-1]] == [
+        "has no gripper, so none was tried",
+        "has no set_payload, so no payload was tried",
+    ]
+
+
+def test_a_wrong_choice_among_a_drivers_options_lists_the_right_ones():
+    config = CellConfig(arm=ArmConfig(driver="sim", model="fr3", options={"realism": "bad"}))
+    with pytest.raises(ConfigError, match="realism is 'bad': it must be 'ideal' or 'typical' or 'poor'"):
+        list(check_driver(config, paced=False))

@@ -69,5 +69,6 @@ def test_a_machine_that_stalls_past_the_watchdog_is_a_problem(run, monkeypatch):
     status, text = run(SIM, watchdog=0.015)
     assert status == 1
     assert "would trip the 15 ms watchdog" in text
+    assert "Grant real-time priority" not in text  # the finding on priority says so, if it is lacking
     assert "cannot lock their memory" in text
     assert "Unset HILCTL_REALTIME" in text
