@@ -12,6 +12,7 @@ from hilctl.errors import InputError
 from hilctl.files.options import ReadOptions
 
 from .output import say
+from .run import Pose
 from .terminal import progress
 from .tidy import named
 
@@ -24,6 +25,7 @@ def import_(
     *,
     name: str | None = None,
     here: bool = False,
+    at: Pose = None,
     turn: bool = False,
     reading: Annotated[ReadOptions | None, Parameter(name="*", group=_READING)] = None,
 ) -> None:
@@ -41,17 +43,20 @@ def import_(
         What to call it; by default as the file. A name that is in use gets a new version.
     here
         Start the motion at the tool's present pose. Up stays up. This needs a running cell.
+    at
+        Start the motion at this position or pose of the base frame, in metres.
     turn
-        With --here, turn the path along with the tool, as one rigid body.
+        With --here or --at, turn the path along with the tool, as one rigid body.
     """
     if file.suffix.lower() == SKILL_SUFFIX:
-        if here or turn or reading not in (None, ReadOptions()):
+        if here or at or turn or reading not in (None, ReadOptions()):
             raise InputError("a skill's file is imported as it is; give no option but --name")
         with open_library() as library, progress(f"reading {file}"):
             added = library.import_skill(file, name)
         say(f"imported {named(added)}")
         return
-    at = None
+    if here and at:
+        raise InputError("--here and --at both say where the motion starts; give one of them")
     if here:
         with connect() as cell:
             at = cell.pose()

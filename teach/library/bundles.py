@@ -1,9 +1,11 @@
 """A skill or a sequence with all it needs: a zip archive of the library's own files, with a manifest."""
 
+import re
 import shutil
 import tempfile
 import zipfile
 from collections import Counter, defaultdict
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import Annotated
@@ -18,7 +20,7 @@ from hilctl.messages import Packed
 from hilctl.messages.teach import MAX_BUNDLE, Bundle, Entry, Kind
 
 from . import sequences
-from .cards import Card, read_card, write_card
+from .cards import MAX_NOTE, Card, read_card, write_card
 from .catalog import FILES, Library, summarized
 from .store import check_name, locked, not_found
 
@@ -26,6 +28,7 @@ VERSION = 1
 MAX_VERSIONS = 10_000
 _MANIFEST = "skill.json"
 _MAX_MANIFEST = 1 << 26
+_ORIGIN = re.compile(r"^(corrected|edited) from version (\d+):")
 
 
 class _Version(msgspec.Struct):
@@ -103,12 +106,20 @@ def unpack(library: Library, data: memoryview, name: str | None) -> list[Entry]:
             steps = names | {old: ref for old, kind, ref in pairs if kind != "demo"}
             for version, folder in zip(manifest.versions, folders, strict=True):
                 # A take that did not come along must not be mistaken for one of this library's.
-                write_card(folder, version.card.relinked(dict.fromkeys(version.card.demos) | demos))
+                card = version.card.relinked(dict.fromkeys(version.card.demos) | demos)
+                note = _ORIGIN.sub(partial(_renumbered, version.name, steps), card.note)
+                write_card(folder, msgspec.structs.replace(card, note=note[:MAX_NOTE]))
                 if version.kind == "sequence":
                     sequences.write_steps(folder, sequences.relinked(sequences.read_steps(folder), steps))
             for (kind, ref), folder in zip(added, folders, strict=True):
                 library.stores[kind].put(folder, ref)
     return [library.entry(*version) for version in added]
+
+
+def _renumbered(name: str, refs: dict[str, str], origin: re.Match[str]) -> str:
+    ref = refs.get(f"{name}@{origin[2]}")
+    which = f"version {ref.partition('@')[2]}" if ref else "a version that was not imported"
+    return f"{origin[1]} from {which}:"
 
 
 def _with_needs(library: Library, versions: list[tuple[Kind, str]]) -> set[tuple[Kind, str]]:

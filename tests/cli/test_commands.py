@@ -166,3 +166,9 @@ def test_stop_and_status_load_nothing_heavy(up, cell, arguments):
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "zmq" in loaded
     assert not loaded & {"numpy", "numba", "scipy", "rich", "cyclopts"}
+
+
+def test_import_places_a_motion_where_it_is_told(up, cell, tmp_path):
+    (file := tmp_path / "far.csv").write_text("t,x,y,z\n0,1.0,1.0,1.0\n1,1.1,1.0,1.0\n")
+    up.hilctl("import", file, "--at", 0.4, -0.1, 0.3)
+    np.testing.assert_allclose(cell.demo("far").position, [[0.4, -0.1, 0.3], [0.5, -0.1, 0.3]])

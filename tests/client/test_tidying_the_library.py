@@ -334,3 +334,14 @@ def test_listing_loads_no_numpy_and_no_parser(library):
     )
     assert "pour@2" in done.stdout
     assert not {"numpy", "cyclopts", "mcap"} & {line.split()[-1] for line in done.stderr.splitlines()}
+
+
+def test_an_imported_edit_names_the_version_that_it_came_from_by_its_new_number(tmp_path):
+    t = np.linspace(0, 3, 100)
+    with open_library(tmp_path / "home") as library:
+        library.import_demo(hilctl.Trajectory(t, np.outer(t, [0.1, 0, 0])), "line")
+        library.learn("line")
+        library.edit("line", speed=2, start=1, end=2)
+        for ref, origin in ("line", "version 3"), ("line@2", "a version that was not imported"):
+            library.export_skill(ref, file := tmp_path / f"{ref}.skill")
+            assert library.import_skill(file)[-1].note.startswith(f"edited from {origin}: ")
