@@ -15,7 +15,7 @@ Colour = tuple[int, int, int]
 Parts = dict[Colour, list[Mesh]]
 
 SHELL, GRAPHITE = (250, 251, 253), (44, 48, 56)
-_SLIM = 0.84
+_SLIM = 0.8
 """The capsules keep a margin round the real links."""
 _FINGER = 0.048
 _Z = np.array([0.0, 0.0, 1.0])
@@ -68,7 +68,7 @@ class ArmMesh:
 def _base(arm: Arm, table: float) -> Parts:
     parts: Parts = defaultdict(list)
     own = [each for each in arm.capsules if each.link == 0]
-    radius = _SLIM * max((each.radius for each in own), default=0.07)
+    radius = _SLIM * own[0].radius if own else 0.06
     top = max((max(each.start[2], each.end[2]) for each in own), default=arm.joints[0].xyz[2])
     top = min(top + 0.8 * radius, max(top, arm.joints[0].xyz[2] + radius))
     parts[GRAPHITE].append(rod(min(table, -0.002) * _Z, 0.014 * _Z, 1.5 * radius, 0.005))
@@ -85,6 +85,8 @@ def _link(arm: Arm, link: int) -> Parts:
     own = _shells(arm, link)
     for each in own:
         start, end, radius = np.array(each.start), np.array(each.end), _SLIM * each.radius
+        if link == len(arm.joints) and _near_axis(start + end) and abs(start[2] - end[2]) < 0.001:
+            start, end = 0 * _Z, end[2] * _Z  # it lies across the flange, to hold a grip and a plug
         if _near_axis(start) and _near_axis(end):
             _housing(parts, start[2], end[2], radius, capped=link < len(arm.joints))
         else:

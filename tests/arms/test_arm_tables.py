@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 import yaml
 from capsule_gaps import gaps, world_capsules
+from msgspec.structs import replace
 from scipy.spatial.transform import Rotation
 
+from hilctl.arms.arm import Capsule
 from hilctl.arms.chain import tool_poses
 from hilctl.arms.tables import load_arm, shipped_arms
 from hilctl.config import ArmConfig, Tool
@@ -101,6 +103,32 @@ def test_the_tool_point_is_the_lowest_of_the_wrist(name, tool):
         ends[i, :, 2].min() - c.radius for i, c in enumerate(arm.capsules) if c.link >= len(arm.joints) - 1
     )
     assert lowest == pytest.approx(tool_poses(arm, arm.home)[2], abs=1e-5)
+
+
+CORNERS = {
+    "panda": {0: (-148, 43, 0), 2: (0, -74, 78), 5: (0, 126, 29), 7: (76, 32, 75)},
+    "fr3": {0: (-152, 36, 0), 4: (-52, 51, 66), 5: (8, 128, 29), 7: (76, 32, 73)},
+    "ur3": {0: (-12, 99, 5), 2: (-239, -30, 176), 3: (1, 37, 68), 5: (27, -45, -3)},
+    "ur5": {0: (-5, 110, 7), 2: (-467, 41, 71), 3: (-1, -58, 68), 5: (-31, -56, -6)},
+    "ur10": {1: (-69, -12, 81), 2: (-669, 15, 123), 3: (8, 57, 116), 5: (41, -53, -8)},
+    "ur3e": {1: (-40, -9, 53), 5: (27, -43, -3)},
+    "ur5e": {1: (-52, -13, 64), 2: (-432, 57, 65), 3: (51, 29, 60), 5: (-31, -56, -4)},
+    "ur10e": {1: (68, -16, 87), 5: (-40, -53, -9)},
+    "ur20": {2: (-862, -76, 143), 3: (10, -74, 136)},
+}
+"""By link, a point of the maker's mesh that a capsule easily misses, in mm in the link's frame."""
+
+
+@pytest.mark.parametrize("name", CORNERS)
+def test_the_corners_of_the_links_stay_within_the_limits_margin_of_the_capsules(name):
+    arm = load(name)
+    corners = [Capsule(link, *[np.divide(point, 1000)] * 2, 0.0) for link, point in CORNERS[name].items()]
+    marked = replace(arm, capsules=arm.capsules + corners)
+    for q in np.random.default_rng(0).uniform(-2, 2, (5, len(arm.joints))):
+        ends, count = world_capsules(marked, q), len(arm.capsules)
+        axes = np.linspace(ends[:count, 0], ends[:count, 1], 400)
+        for corner in ends[count:, 0]:
+            assert (np.linalg.norm(axes - corner, axis=2) - [c.radius for c in arm.capsules]).min() < 0.004
 
 
 @pytest.mark.parametrize("name", ["fr3", "ur3", "ur15", "ur20", "ur30"])

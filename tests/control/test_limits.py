@@ -25,7 +25,7 @@ def test_a_random_episode_breaks_no_limit(seed, arm):
 
 
 def test_the_monitor_notices_each_kind_of_violation():
-    with cell_with(keep_out=[Box((0.2, 0.2, 0.3), (0.4, 0.4, 0.6))]) as cell:
+    with cell_with(keep_out=[Box((0.2, 0.22, 0.3), (0.4, 0.4, 0.6))]) as cell:
         arm, config = cell.arm(), cell.config()
     ramp = np.linspace(0, 1, 3000)[:, None]
 

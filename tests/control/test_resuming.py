@@ -20,7 +20,7 @@ def cell():
 
 
 def test_a_run_that_is_stopped_again_and_again_goes_on_from_each_phase_with_its_options(cell):
-    options = {"goal": list(PLACE + UP + SHIFT), "obstacles": [(0.39, 0, 0.13, 0.015)]}
+    options = {"goal": list(PLACE + UP + SHIFT), "obstacles": [(0.375, 0, 0.13, 0.015)]}
     cell.run("move", obstacles=options["obstacles"])
     cell.adjust(goal=options["goal"])
     for phase in (0.6, GRASP + 0.1, GRASP + 0.45, 2.2, 3.4, 4.9, RELEASE + 0.05, 6.2):
