@@ -41,6 +41,8 @@ class URDriver:
         self._link_timeout = max(config.watchdog, SILENT_LINK)
         self._robot_watchdog = max(config.watchdog, ROBOT_WATCHDOG)
         self._asked_grip = self._grip_done = 0
+        self._under_way = False
+        """Until the first command, a tare is the cell's start and nobody's request."""
         self._check_setup()
         # A protective stop is what a killed driver leaves behind. Starting in it lets the user recover.
         if self._dashboard.safety_mode() != "PROTECTIVE_STOP":
@@ -93,6 +95,7 @@ class URDriver:
     def write(self, command: Command) -> None:
         if command.guide:  # a hand may push as it likes
             self._estimate.restart()
+        self._under_way = True
         self._session.send(Servo(command.q, command.guide, self._sample.stamp))
         self._check_zero()  # not in `read`, since a cell that starts is read once before its tare
 
@@ -113,7 +116,7 @@ class URDriver:
     def tare(self) -> None:
         """The wrench is zero until the worker has done it."""
         if self.arm.senses_force:
-            if self._session.failure or not self._session.send(Tare()):
+            if self._session.failure or not self._session.send(Tare(vouched=self._under_way)):
                 raise RefusedError("the robot is not connected; run `hilctl recover` before a tare")
             self._tares += 1
 

@@ -43,6 +43,9 @@ class ToolLoad(Struct, tag=True, array_like=True):
 class Tare(Struct, tag=True, array_like=True):
     """Zero the wrist sensor."""
 
+    vouched: bool
+    """The user has asked for it, and so says that nothing touches the tool."""
+
 
 class RTDEState(Struct, tag=True, array_like=True):
     """One packet of the robot's state."""

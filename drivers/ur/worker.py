@@ -86,7 +86,7 @@ class RTDEWorker:
             for order in orders:
                 stops = isinstance(order, MoveFingers) and order.grip.stop  # they outrun the robot's own stop
                 if isinstance(order, Tare) and self._zero:
-                    self._zero.tare()
+                    self._zero.tare(order.vouched)
                 elif stops or (self._fault is None and (order is newest or not isinstance(order, Servo))):
                     self._obey(order)
         if self._fault is None:

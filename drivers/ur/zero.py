@@ -22,11 +22,13 @@ _AVERAGED, _BLOCK = 20, 5
 """Packets whose mean is a level, and whose mean is one moment's reading."""
 SMALL = 10.0
 """N that noise and drift can explain, and to which control does not give way."""
+UNZEROED = 15.0
+"""N that a free sensor may show before its first tare."""
 _LEVER = 0.2
 """m at which a moment counts as a force."""
 _ALIGNED = 0.7
 """The cosine of the angle within which two forces count as one contact."""
-_RECORD_SIZE = 12 * 8
+_RECORD_SIZE = 13 * 8
 
 _REMEDY = "free the tool, and restart the cell with nothing touching it"
 LOST = f"the force sensor's zero was lost when a program started on the robot; {_REMEDY}"
@@ -39,10 +41,15 @@ class SensorZero:
         self._lock = threading.Lock()
         self._file = os.open(record, os.O_RDWR | os.O_CREAT, 0o600)
         saved = os.pread(self._file, _RECORD_SIZE, 0)
-        known = np.frombuffer(saved) if len(saved) == _RECORD_SIZE else np.full(12, math.nan)
+        known = np.frombuffer(saved) if len(saved) == _RECORD_SIZE else np.full(13, math.nan)
         self._offset: Wrench = known[:6].reshape(2, 3)
         """NaN once it is lost."""
-        self._felt: Wrench = known[6:].reshape(2, 3)
+        self._felt: Wrench = known[6:12].reshape(2, 3)
+        self._told = bool(known[12] == 1)
+        """Whether the last worker ended in doubt, and so told the user to start again with a free tool."""
+        self._steps: Wrench = np.zeros((2, 3))
+        """What the robot has zeroed away since this worker began."""
+        self._vouched = True
         self._readings = deque[Wrench](maxlen=WINDOW)
         self._around_start: list[Wrench] = []
         self._running = True
@@ -66,9 +73,13 @@ class SensorZero:
             self._readings.clear()
             self.starting = True
 
-    def tare(self) -> None:
-        """It needs no program on the robot, and so works in a protective stop too."""
+    def tare(self, vouched: bool = True) -> None:
+        """It needs no program on the robot, and so works in a protective stop too.
+
+        Unless someone has `vouched` that the tool is free, a large reading is doubted, not zeroed.
+        """
         with self._lock:
+            self._vouched = vouched or self._told
             self._tare_left, self._tares_asked = 2 * _AVERAGED, self._tares_asked + 1
 
     def correct(self, reading: list[float], turn: list[float], running: bool, powered: bool) -> list[float]:
@@ -90,7 +101,7 @@ class SensorZero:
         """A worker that dies across a program's start leaves a lost zero, not a wrong one."""
         with self._lock:
             offset = self._offset * math.nan if self.starting or self._start_left else self._offset
-            record = np.array([offset, self._felt]).tobytes()
+            record = np.append([offset, self._felt], bool(self.doubt)).tobytes()
         os.pwrite(self._file, record, 0)
 
     def _take(self, reading: Wrench, running: bool) -> None:
@@ -110,12 +121,20 @@ class SensorZero:
             self._tare_left -= 1
             if self._tare_left:
                 return
-            self._offset, self.doubt, self.tares = -self._level(), None, self._tares_asked
-            self._watched = True
+            self._finish_tare()
         elif not self._watched and len(self._readings) >= _AVERAGED:
             self._watched, self.doubt = True, self._objection(self._level() + self._offset)
         if self._watched and not self.doubt:
             self._felt = reading + self._offset
+
+    def _finish_tare(self) -> None:
+        offset = self._steps if np.isnan(self._offset).any() else self._offset
+        felt, self.tares, self._watched = self._level() + offset, self._tares_asked, True
+        if self._vouched or _size(felt) <= UNZEROED:
+            self._offset, self.doubt = -self._level(), None
+        else:
+            self._offset, self._felt = offset, np.zeros((2, 3))
+            self.doubt = _doubt(felt, "as the cell starts")
 
     def _level(self) -> Wrench:
         return _mean(list(self._readings)[-_AVERAGED:])
@@ -123,7 +142,7 @@ class SensorZero:
     def _add_step_back(self) -> None:
         readings, self._around_start = self._around_start, []
         before, after = _mean(readings[:_AVERAGED]), self._level()
-        self._offset = self._offset + before - after
+        self._offset, self._steps = self._offset + before - after, self._steps + before - after
         # A force that changed meanwhile cannot be told from the step. The step itself may blur two blocks.
         blocks = [_mean(readings[at : at + _BLOCK]) for at in range(0, len(readings), _BLOCK)]
         strays = sum(min(_size(block - before), _size(block - after)) > SMALL / 2 for block in blocks)
@@ -138,11 +157,15 @@ class SensorZero:
         same_contact = before > SMALL and _forces(felt) @ _forces(self._felt) > _ALIGNED * now * before
         if now <= SMALL or _size(felt - self._felt) <= SMALL or same_contact:
             return None
-        return (
-            f"the force sensor shows {math.hypot(*felt[0]):.0f} N and {math.hypot(*felt[1]):.1f} N·m that it "
-            "did not show when hilctl last read it; if something touches the tool, take it away and run "
-            "`hilctl recover`; if nothing does, the robot has moved the sensor's zero, so restart the cell"
-        )
+        return _doubt(felt, "that it did not show when hilctl last read it")
+
+
+def _doubt(felt: Wrench, when: str) -> str:
+    return (
+        f"the force sensor shows {math.hypot(*felt[0]):.0f} N and {math.hypot(*felt[1]):.1f} N·m {when}; if "
+        "something touches the tool, take it away and run `hilctl recover`; if nothing does, the sensor's "
+        "zero has moved, so restart the cell"
+    )
 
 
 def _mean(wrenches: list[Wrench]) -> Wrench:

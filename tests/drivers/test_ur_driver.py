@@ -168,6 +168,18 @@ def test_a_press_is_felt_across_recovery_a_killed_driver_and_another_program_and
     emulator.dashboard.stop_program()
 
 
+def test_a_cell_that_starts_pressed_stays_stopped_until_the_tool_is_free(emulator):
+    emulator.hand.press([0, 0, 30])
+    with closing(LiveRig(cell(emulator))) as rig:
+        rig.until(lambda: rig.state.fault)
+        assert "as the cell starts" in rig.state.fault and not any(rig.state.wrench)
+        emulator.hand.release()
+        rig.recover()
+        rig.host.driver.tare()
+        rig.tared()
+        rig.feels([0, 0, 0])
+
+
 def last_force(emulator):
     """Along the tool, as the worker has saved it."""
     return abs(np.fromfile(socket_folder(home()) / f"ur-{emulator.host}.zero")[8])

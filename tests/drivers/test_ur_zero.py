@@ -67,3 +67,34 @@ def test_after_a_gap_only_a_small_force_or_the_same_contact_is_believed(pressed,
     for zero in (pressed, SensorZero(record)):
         assert feed(zero, reading) == pytest.approx(felt or 0)
         assert bool(zero.doubt) == (felt is None)
+
+
+def start_cell(record, newtons):
+    """The robot zeroes its sensor as the program starts, and then the cell tares unasked."""
+    feed(zero := SensorZero(record), newtons)
+    feed(zero, 0, running=True)
+    zero.tare(vouched=False)
+    assert feed(zero, 0, running=True) == 0
+    zero.save()
+    return zero
+
+
+def test_a_cell_that_starts_pressed_says_so_and_reads_no_force_once_it_is_free(record):
+    assert "30 N and 0.0 N·m as the cell starts" in start_cell(record, 30).doubt
+    assert feed(recovered := SensorZero(record), 0) == 0 and recovered.doubt
+    assert feed(recovered := SensorZero(record), -30) == pytest.approx(0) and not recovered.doubt
+
+
+def test_a_small_offset_is_zeroed_at_the_start_and_a_large_one_at_the_restart(record):
+    assert [bool(start_cell(record, newtons).doubt) for newtons in (11, 30, 0, 4)] == [
+        False,
+        True,
+        False,
+        False,
+    ]
+
+
+def test_a_press_that_the_last_cell_saw_zeroed_away_is_noticed_at_the_start(pressed, record):
+    feed(pressed, 0, running=True)
+    pressed.save()
+    assert "as the cell starts" in start_cell(record, 0).doubt
