@@ -30,6 +30,7 @@ from .setpoints import SetpointCheck
 
 BRIDGE = 0.008
 """Seconds without a setpoint through which the arm carries on. Then it brakes, fault or not."""
+LONGEST_TRIAL = 60.0  # s
 
 _log = logging.getLogger(__name__)
 
@@ -55,6 +56,8 @@ class ArmHost:
         self._started: int | None = None
         """The id of the last that the driver was given."""
         self._in_command = False
+        self._after_trial: SetPayload | None = None
+        self._trial_ends = math.inf
         compile_kernels()  # a robot's own watchdog may be running once its driver exists
         self.driver: ArmDriver = kind(config)
         try:
@@ -81,6 +84,8 @@ class ArmHost:
             self._do_without(elapsed)
         if self._in_command:
             self._write()
+        if now > self._trial_ends and self._fault is None and self._holds_still:
+            self._end_trial()
         return self._state()
 
     def handle(self, request: Request[Any], progress: Progress = silent) -> Any:
@@ -104,6 +109,7 @@ class ArmHost:
     def close(self) -> None:
         try:
             self._come_to_rest("the arm's driver is closing")
+            self._end_trial()
         finally:
             self.driver.close()
 
@@ -275,10 +281,25 @@ class ArmHost:
         check_load(request.mass, self.arm.rated_load, self.arm.name)
         if not math.hypot(*request.centre) <= 1:
             raise InputError(f"the centre of mass {list(request.centre)} must lie within 1 m of the flange")
+        if not (request.seconds is None or 0 < request.seconds <= LONGEST_TRIAL):
+            raise InputError(f"a payload is tried for up to {LONGEST_TRIAL:g} s, not {request.seconds:g} s")
         if not self._holds_still:
             raise RefusedError("the payload is set while the arm holds still; run `hilctl stop` first")
+        earlier = self._after_trial or SetPayload(self.arm.tool.mass, self.arm.tool.centre_of_mass)
         set_payload(request.mass, request.centre)
+        self._after_trial = earlier if request.seconds else None
+        self._trial_ends = self._now + (request.seconds or math.inf)
         self._begin_epoch()  # which makes control ask for the arm again
+
+    def _end_trial(self) -> None:
+        """If the robot refuses, that is a fault, and it is asked again after the recovery."""
+        if earlier := self._after_trial:
+            try:
+                self._set_payload(earlier)
+            except Exception as error:
+                self._latch(
+                    f"the payload could not be put back to {earlier.mass:g} kg after a trial: {error}"
+                )
 
     def _tare(self) -> None:
         if self._fault or not self._holds_still:

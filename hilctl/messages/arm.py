@@ -126,6 +126,8 @@ class SetPayload(Request[None]):
     """kg of everything on the flange, the tool included."""
     centre: Triple
     """Its centre of mass, in the flange's frame."""
+    seconds: float | None = None
+    """For a trial: after so long, the earlier payload comes back, even if the asker has died."""
 
 
 class TareArm(Request[None]):

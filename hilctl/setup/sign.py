@@ -21,6 +21,7 @@ CLEAR_GAIN = 0.5, 2.0  # a reading that shows less or more of the known force sa
 CLEAR_ERRORS = 4.0  # nor does one within so many standard errors of zero
 _SETTLING, _SECONDS = 1.0, 0.5
 _TRIES = 10
+_TRIAL = 4.0  # s, after which the arm's host puts the payload back if this process has not
 
 
 def by_inertia(arm: Arm, rocking: MoveLog) -> float | None:
@@ -37,7 +38,7 @@ def by_payload(session: CommissioningSession, arm: Arm) -> float | None:
     refused = False
     try:
         try:
-            session.link.ask(SetPayload(tool.mass + EXTRA_MASS, tool.centre_of_mass))
+            session.link.ask(SetPayload(tool.mass + EXTRA_MASS, tool.centre_of_mass, _TRIAL))
         except RefusedError:  # not every driver can
             refused = True
             return None

@@ -228,6 +228,16 @@ def test_stiffness_changes_gradually():
     assert shares[-1] == 0.2 and abs(np.diff(shares)).max() < 0.005
 
 
+def test_a_trial_payload_ends_with_the_host_but_never_replaces_a_later_one():
+    rig = Rig()
+    rig.ask(SetPayload(1.0, (0, 0, 0.05), seconds=0.05))
+    rig.ask(SetPayload(1.5, (0, 0, 0.05)))
+    rig.sleep(0.1)
+    rig.ask(SetPayload(2.0, (0, 0, 0.05), seconds=10))
+    rig.host.close()
+    assert rig.host.arm.tool.mass == 1.5
+
+
 def test_the_payload_is_not_set_in_motion_nor_above_the_rating():
     with pytest.raises(RefusedError, match="holds still"):
         moving().ask(SetPayload(1, (0, 0, 0.05)))

@@ -4,6 +4,7 @@ import io
 import json
 import math
 import shutil
+import sys
 from contextlib import nullcontext
 from zipfile import ZipFile
 
@@ -255,6 +256,17 @@ def test_a_stop_while_the_payload_is_changed_puts_it_back():
         mass = cell.arm().tool.mass
         spoil(cell, lambda *_: cell.arm().tool.mass > mass and cell.stop(wait=False))
         ends(cell, StoppedError, "was stopped")
+
+
+def test_the_cell_puts_the_payload_back_if_the_command_is_killed(monkeypatch):
+    with simulate("franka") as cell:
+        mass = cell.arm().tool.mass
+        monkeypatch.setattr(sign, "_restore", lambda *_: sys.exit())
+        with pytest.raises(SystemExit):
+            cell.commission(confirmed=True)
+        assert cell.arm().tool.mass == mass + sign.EXTRA_MASS
+        cell.sleep(4)
+        assert (cell.arm().tool.mass, cell.status().mode) == (mass, "hold")
 
 
 def test_a_robot_whose_clock_runs_slow_has_no_delay_measured(franka):
