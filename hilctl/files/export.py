@@ -11,7 +11,7 @@ from hilctl.trajectory import Array, Trajectory
 
 from .atomic import replacing
 from .labels import further_headings, label_words
-from .units import SI, doubt
+from .units import SI, doubt, may_be_increments
 
 COLUMNS = {
     "t": ["t"],
@@ -51,7 +51,8 @@ def _write_table(file: IO[bytes], demo: Trajectory, delimiter: str) -> None:
             header += further_headings(channel, values)
             continue
         # The header is bare, unless a reader would then have to ask for the unit.
-        unit = f" [{SI[channel]}]" if doubt(channel, values) else ""
+        is_unclear = doubt(channel, values) or (channel == "position" and may_be_increments(demo.t, values))
+        unit = f" [{SI[channel]}]" if is_unclear else ""
         names = COLUMNS.get(channel) or [f"q{i + 1}" for i in range(values.shape[1])]
         header += [name + unit for name in names]
     # A label is a column without numbers: other programs would take a comment for the header.

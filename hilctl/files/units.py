@@ -59,6 +59,8 @@ _CHOICES = {
     "angle_unit": {"deg": "degrees", "rad": "radians"},
 }
 _FARTHEST = 10.0  # m
+_WIDEST = 2.0  # m along one axis: more than most arms span, and less than any motion in centimetres
+_LARGEST_INCREMENT, _FASTEST = 0.05, 1.0  # m in one sample, and m/s
 _LARGEST_ANGLE = 2 * math.pi + 0.2
 _LONGEST_STEP = 0.2  # s
 
@@ -120,6 +122,7 @@ def to_trajectory(samples: Samples, options: ReadOptions) -> Trajectory:
     if "position" in values:
         length = _size(samples, "position", values["position"], options)
         channels["position"] = values["position"] * length
+        _ask_about_increments(samples, t, channels["position"], length, options)
     if "joints" in values:
         channels["joints"] = values["joints"] * _size(samples, "joints", values["joints"], options)
     if "angles" in values:
@@ -155,6 +158,8 @@ def doubt(name: str, values: Array) -> str | None:
     elif name == "position":
         if largest > _FARTHEST:
             return f"its positions reach {largest:.4g}, which is far for metres"
+        if (span := np.nanmax(np.fmax.reduce(values) - np.fmin.reduce(values))) > _WIDEST:
+            return f"its positions span {span:.3g}, which is wide for metres"
     elif name == "gripper":
         if largest > WIDEST_GRIP:
             return f"its gripper column reaches {largest:g}, and a width is at most {WIDEST_GRIP} m"
@@ -164,6 +169,30 @@ def doubt(name: str, values: Array) -> str | None:
         what = "joints" if name == "joints" else "rotation vectors"
         return f"its {what} reach {largest:.4g}, which is over a turn in radians"
     return None
+
+
+def may_be_increments(t: Array, position: Array) -> bool:
+    """Whether these metres are as small as a hand's steps, and would add up to a larger motion."""
+    largest = max(np.nanmax(position), -np.nanmin(position))
+    if len(t) < 10 or not largest < min(_LARGEST_INCREMENT, _FASTEST * _step(t)):
+        return False
+    return bool(np.ptp(np.nancumsum(position, axis=0), axis=0).max() > max(4 * largest, 0.01))
+
+
+def _ask_about_increments(
+    samples: Samples, t: Array, position: Array, length: float, options: ReadOptions
+) -> None:
+    """Numbers that have a unit, or that the user has chosen as the position, get only a note."""
+    if samples.is_metric or not may_be_increments(t, position):
+        return
+    reason = (
+        f"its positions stay within {1000 * np.nanmax(abs(position)):.2g} mm of the origin, so they may be "
+        "increments; if so, save the positions that they add up to"
+    )
+    unit = next((unit for unit in _CHOICES["length_unit"] if LENGTHS[unit] == length), None)
+    if unit and not (options.length_unit or options.columns or options.body or "position" in samples.units):
+        raise question(reason, {f"positions in {_CHOICES['length_unit'][unit]}": {"length_unit": unit}})
+    samples.notes.append(reason)
 
 
 def _recorded(channels: dict[str, Array]) -> dict[str, Array]:

@@ -12,7 +12,7 @@ from files.test_tables import FULL, JOINTS, MATRICES, POINTS, POSES, WXYZ, J, P,
 from hilctl import Trajectory, read_demo, read_demos
 from hilctl.client import open_library
 from hilctl.errors import InputError
-from hilctl.files import read_with_account
+from hilctl.files import read_with_account, write_demo
 
 ROWS = R.as_matrix().reshape(-1, 9)
 COLUMNS = R.as_matrix().mT.reshape(-1, 9)
@@ -385,3 +385,29 @@ def test_an_import_says_what_it_took_and_left(file, tmp_path):
         "extent: 0.59 s, x 0.402 to 0.498 m, y -0.300 to -0.300 m, z 0.000 to 0.000 m, no orientation, "
         "4 of 60 samples lost",
     ]
+
+
+SECONDS = np.linspace(0, 3, 300)
+STROKE = np.outer(1 - np.cos(np.pi * SECONDS / 3), [0.04, 0.02, -0.01])
+
+
+def test_centimetres_under_ten_are_asked_about(file):
+    path = file("t,x,y,z", SECONDS, 100 * STROKE)
+    with pytest.raises(InputError, match=r"(?s)span 8, which is wide for metres.*--length-unit cm"):
+        read_demo(path)
+    assert read_demo(path, length_unit="cm").position == pytest.approx(STROKE)
+
+
+def test_increments_with_the_names_of_positions_are_asked_about(file, tmp_path):
+    steps = np.diff(STROKE, axis=0, prepend=0)
+    with pytest.raises(InputError, match=r"(?s)may be increments.*--length-unit m"):
+        read_demo(path := file("t,x,y,z", SECONDS, steps))
+    write_demo(tmp_path / "tiny.csv", read_demo(path, length_unit="m"))
+    assert read_demo(tmp_path / "tiny.csv").position == pytest.approx(steps, abs=1e-8)
+    _, notes = read_with_account(file("t,x,y,z", SECONDS, 1000 * steps), length_unit="mm")
+    assert any("may be increments" in note for note in notes)
+
+
+@pytest.mark.parametrize("metres", [STROKE / 4, 20 * STROKE, STROKE + 5], ids=["small", "wide", "far"])
+def test_metres_need_no_option(file, metres):
+    assert read_demo(file("t,x,y,z", SECONDS, metres)).position == pytest.approx(metres)
