@@ -17,6 +17,9 @@ RAMP = 0.25  # s to gather speed
 TURN_LEVER = 0.2  # m that a radian counts as, so that 0.1 m/s turns the tool at 0.5 rad/s
 FARTHEST = 10.0  # m
 LONGEST = 3600.0  # s
+JOINT_GOAL = "joint_goal"
+"""A carried channel of a path in poses: 1 along each step that must end with the carried `joints`."""
+AT_JOINTS = 0.03  # rad
 
 
 class MovePlanner:
@@ -33,20 +36,29 @@ class MovePlanner:
         skills = [step for step in steps if isinstance(step, Model)]
         spaces = {skill.joint_space for skill in skills} or {not any(map(_is_straight, steps))}
         parts: list[Model] = []
+        guided = spaces == {False} and any(map(_names_joints, steps))
         for step in steps:
+            joints = None
             if isinstance(step, Model):
                 part = step.repeated(1) if step.periodic else step
             else:
-                part = self._in_space(self._move(step, None if parts else last_target), spaces == {True})
+                move = self._move(step, None if parts else last_target)
+                joints = move.table[:, : move.size] if move.joint_space else None
+                part = self._in_space(move, spaces == {True})
                 part = part.with_skill(skills[0].skill.common()) if skills else part
                 part = following_on(part, parts[-1]) if parts and isinstance(step, MoveBy) else part
-            parts.append(part)
             end = part.table[-1, : part.size]
             if part.joint_space:
                 self._q, self._pose, self._untraced = end, tool_poses(self._arm, end), []
             else:
                 self._pose = np.r_[end[:3], end[3:] if part.has_orientation else self._pose[3:]]
                 self._untraced.append(part.with_orientation(self._pose[3:]) if part.space != "pose" else part)
+            if guided:  # a pose does not say where the elbow is, so the joints go along with the path
+                joints = self._trace(self._untraced[0]) if joints is None else joints
+                self._q, self._untraced = joints[-1], []
+                goal = np.full(len(joints), float(_names_joints(step)))
+                part = part._changed(carried=part.carried | {"joints": joints, JOINT_GOAL: goal})
+            parts.append(part)
         return parts[0] if len(parts) == 1 else sequence(parts)
 
     def _move(self, move: Move, last_target: Array | None) -> Model:
@@ -94,11 +106,11 @@ class MovePlanner:
     def _joints(self) -> Array:
         """Where the steps so far leave the arm."""
         while self._untraced:
-            part = self._untraced.pop(0)
-            self._q = self._approaches.to_poses(
-                self._q, part.phases, part.table[:, :7], None, self._progress
-            ).joints[-1]
+            self._q = self._trace(self._untraced.pop(0))[-1]
         return self._q
+
+    def _trace(self, part: Model) -> Array:
+        return self._approaches.to_poses(self._q, part.phases, part.table[:, :7], None, self._progress).joints
 
     def _in_space(self, move: Model, joint_space: bool) -> Model:
         if move.joint_space == joint_space:
@@ -112,6 +124,22 @@ class MovePlanner:
         table = np.hstack([path, np.gradient(path, move.phases, axis=0)])
         table[[0, -1], path.shape[1] :] = 0
         return Model(table, move.duration, space="joint" if joint_space else "pose")
+
+
+def check_joint_goals(model: Model, phases: Array, joints: Array) -> None:
+    """Refuses unless the planned `joints` end each joint move of a path in poses where it was asked to."""
+    if JOINT_GOAL not in model.carried:
+        return
+    asked = tables.resample(phases, model.phases, model.carried[JOINT_GOAL]) > 0.999
+    ends = np.flatnonzero(asked & ~np.r_[asked[1:], False])
+    wanted = tables.resample(phases[ends], model.phases, model.carried["joints"])
+    for end, miss in zip(ends, abs(joints[ends] - wanted), strict=True):
+        if miss.max() > AT_JOINTS:
+            raise PreflightError(
+                f"the move of the joints that ends at {phases[end]:.1f} s would leave joint "
+                f"{miss.argmax() + 1} off by {miss.max():.2f} rad, since it is blended with steps in poses; "
+                "run it by itself"
+            )
 
 
 def line(start: Array, goal: Array, speed: float) -> Model:
@@ -135,6 +163,12 @@ def line(start: Array, goal: Array, speed: float) -> Model:
     ).as_quat()
     rates = rate * np.hstack([np.tile(shift, (len(t), 1)), onward * np.linalg.norm(turn) / 2])
     return Model(np.hstack([start[:3] + share * shift, turned, rates]), t[-1], space="pose")
+
+
+def _names_joints(step: Model | Move) -> bool:
+    return isinstance(step, MoveJoints) or (
+        isinstance(step, MoveTo) and not step.straight and len(step.joints) > 0
+    )
 
 
 def _is_straight(step: Model | Move) -> bool:

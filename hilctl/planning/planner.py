@@ -16,7 +16,7 @@ from hilctl.config import CellConfig
 from hilctl.control.compliance.asking import check_until_force
 from hilctl.control.limits.bounds import OVERHANG
 from hilctl.control.sources.path import take_over
-from hilctl.control.tracking import JOINTS, PHASE, RATE
+from hilctl.control.tracking import JOINTS, PHASE
 from hilctl.errors import PreflightError, RefusedError
 from hilctl.link import Progress
 from hilctl.messages import Packed, Six
@@ -36,9 +36,9 @@ from .approach import ApproachPlanner, blocked_approach, objection
 from .blending import blends
 from .contact import Contact, lay_out, lead_in
 from .detour import is_free
-from .moves import MovePlanner
+from .moves import JOINT_GOAL, MovePlanner, check_joint_goals
 from .surfaces import lift_out_of
-from .timing import FASTEST, fastest_rates
+from .timing import easing_time, fastest_rates, one_cycle, travel_time
 
 STEP = 0.02  # s of phase between the samples that are checked
 BLEND_DISTANCE = 0.06  # m from the new path, beyond which the arm stops and approaches
@@ -322,28 +322,30 @@ class Planner:
             return None
         joints = resample(_in_table(model, phases), model.phases, shown)
         off = np.linalg.norm(tool_poses(self.arm, joints[0])[:3] - path[0, :3])
-        return joints if off < 0.02 else None
+        return joints if off < 0.02 or JOINT_GOAL in model.carried else None
 
     def _approach(self, move: Model, pace: float) -> Plan:
         run = move.start(speed=pace)
         retimed = self._retimed(move, *self._samples(Task(move, run, [])))
-        seconds = _seconds(retimed, pace)
+        seconds = travel_time(retimed, pace)
         return Plan([_segment("approach", run, retimed)], approach=seconds, duration=seconds)
 
     def _add_motion(self, plan: Plan, task: Task, phases: Array, joints: Array) -> Array:
         model, run, skill = task.model, task.run, task.model.skill
+        check_joint_goals(model, phases, joints)
         speed, retimed = float(run.state["speed"].item()), self._retimed(model, phases, joints, task.contact)
         segment = _segment("motion", run, retimed)
         segment.stiffness, segment.yield_force, segment.grips = skill.stiffness, skill.yield_force, task.grips
         segment.contact = task.contact and pack(task.contact.rows)
         plan.segments.append(segment)
         plan.notes += [*task.notes, *places.moved_pours(model, run, task.grips)]
-        seconds, asked = _seconds(retimed, speed), float(np.ptp(retimed[:, PHASE])) / speed
+        seconds, asked = travel_time(retimed, speed), float(np.ptp(retimed[:, PHASE])) / speed
         if seconds > 1.02 * asked:
             why = "keep the limits and to feel its way" if task.contact else "keep the limits"
             plan.notes.append(f"slowed to {why}: {seconds:.1f} s instead of {asked:.1f} s")
         if model.periodic:
             seconds *= (float(run.state["stop"].item()) - run.phase) / model.duration
+            seconds += easing_time(retimed, speed, run.phase)
         plan.duration = plan.approach + seconds if math.isfinite(seconds) else None
         return retimed
 
@@ -356,7 +358,7 @@ class Planner:
         if contact:
             rates = np.minimum(rates, np.interp(_in_table(model, phases), model.phases, contact.fastest))
         retimed = np.column_stack([phases, rates, joints])
-        return _one_cycle(retimed, model.duration) if model.periodic else retimed
+        return one_cycle(retimed, model.duration) if model.periodic else retimed
 
 
 def warm_up() -> None:
@@ -388,22 +390,3 @@ def _in_table(model: Model, phases: Array) -> Array:
 def _segment(stage: Literal["approach", "motion"], run: Run, retimed: Array) -> Segment:
     run.state["reversible"] = True  # on an arm, motion against the path is a hand, which a DMP follows too
     return Segment(stage=stage, state=run.state.tobytes(), table=pack(run.table), retimed=pack(retimed))
-
-
-def _seconds(retimed: Array, speed: float) -> float:
-    rates = np.minimum(retimed[:, RATE], speed)
-    return float((np.diff(retimed[:, PHASE]) * 2 / (rates[1:] + rates[:-1])).sum())
-
-
-def _one_cycle(retimed: Array, period: float) -> Array:
-    """The middle cycle, at the slowest rate that any cycle needs, with its phase counted from 0."""
-    phases = retimed[:, PHASE]
-    within = np.linspace(0, period, max(round(period / (phases[1] - phases[0])), 2) + 1)
-    starts = period * np.arange(phases[0] // period, phases[-1] // period + 1)
-    middle = starts[(len(starts) - 1) // 2]
-    cycle = resample(middle + within, phases, retimed)
-    cycle[:, PHASE] = within
-    cycle[:, RATE] = np.min(
-        [np.interp(start + within, phases, retimed[:, RATE], FASTEST, FASTEST) for start in starts], axis=0
-    )
-    return cycle

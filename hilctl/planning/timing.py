@@ -11,8 +11,11 @@ from hilctl.control.limits.bounds import joint_speed_toward
 from hilctl.control.limits.clearance import add_clearances
 from hilctl.control.limits.ik import EXACT, add_singularity, solve_ik
 from hilctl.control.reference import reset_to
+from hilctl.control.tracking import PHASE, RATE
 from hilctl.geometry.lie import norm, store, vector_at
 from hilctl.geometry.linalg import copy, inner
+from hilctl.models.execution.steering import EASING
+from hilctl.models.tables import resample
 from hilctl.runtime.compiled import Boxed, kernel
 from hilctl.trajectory import Array
 
@@ -94,3 +97,32 @@ def _speed_rates(box: Boxed, joints: Array, speeds: Array, cartesian: bool, rate
             closing = -inner(qp.normal[k], speed, qp.size)
             rate = min(rate, max(-SPEED_SHARE * qp.bound[k], CREEP) / closing if closing > 0 else math.inf)
         rates[row] = rate
+
+
+def travel_time(retimed: Array, speed: float) -> float:
+    """Seconds along a retimed path, at up to this rate of the phase."""
+    rates = np.minimum(retimed[:, RATE], speed)
+    return float((np.diff(retimed[:, PHASE]) * 2 / (rates[1:] + rates[:-1])).sum())
+
+
+def easing_time(cycle: Array, speed: float, phase: float) -> float:
+    """What a repeating motion loses by starting from rest at this phase, and by coming to rest there."""
+    period, u = float(cycle[-1, PHASE]), (np.arange(50) + 0.5) / 50
+    easing = min(EASING, period / 2)
+    # At u³ of the way through the easing, the rate has u² (2 − u²) of its full value.
+    rates = np.interp((phase + np.outer([1, -1], easing * u**3)) % period, cycle[:, PHASE], cycle[:, RATE])
+    return float(easing * ((3 / (2 - u**2) - 3 * u**2) / np.minimum(rates, speed)).mean(axis=1).sum())
+
+
+def one_cycle(retimed: Array, period: float) -> Array:
+    """The middle cycle, at the slowest rate that any cycle needs, with its phase counted from 0."""
+    phases = retimed[:, PHASE]
+    within = np.linspace(0, period, max(round(period / (phases[1] - phases[0])), 2) + 1)
+    starts = period * np.arange(phases[0] // period, phases[-1] // period + 1)
+    middle = starts[(len(starts) - 1) // 2]
+    cycle = resample(middle + within, phases, retimed)
+    cycle[:, PHASE] = within
+    cycle[:, RATE] = np.min(
+        [np.interp(start + within, phases, retimed[:, RATE], FASTEST, FASTEST) for start in starts], axis=0
+    )
+    return cycle

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 from monitor import violations
-from motions_on_arm import cell_with, watch
+from motions_on_arm import cell_with, through, watch
 from picking import CENTRE, PICK, PLACE, UP, box_off, picking_cell
 from spatialmath import SE3
 
@@ -176,3 +176,32 @@ def test_a_move_that_need_not_be_straight_keeps_its_speed(cell):
     cell.move_to(np.add(cell.pose()[:3], [0, 0.1, 0]), 0.05, straight=False)
     path = np.array([status.position for status in watch(cell)])
     assert np.linalg.norm(path[10:] - path[:-10], axis=1).max() == pytest.approx(0.005, rel=0.1)
+
+
+@pytest.mark.parametrize("last", [True, False])
+@pytest.mark.parametrize("skill", [True, False])
+def test_a_joint_move_among_poses_takes_the_elbow_where_it_was_asked(skill, last):
+    with simulate("franka") as cell:
+        q = np.add(cell.arm().home, [0.7, 0.1, -0.6, 0.1, -0.3, 0, 0.2])
+        first = hilctl.PMDS.fit(through([[0.31, 0, 0.48], [0.36, 0, 0.48]], [0, 1]))
+        steps = [first if skill else MoveBy((0.05, 0, 0)), MoveJoints(q)]
+        assert cell.run(*steps, *[MoveBy((0, 0, -0.01))] * (not last)).wait() == "finished"
+        assert abs(cell.status().q - q).max() < (0.01 if last else 0.06)
+
+
+def test_a_joint_move_that_the_tools_path_cannot_make_is_refused_among_poses():
+    with simulate("ur") as cell:
+        flipped = np.add(cell.arm().home, [0, 0, 0, 0, -2.2, 0])
+        with pytest.raises(PreflightError):
+            cell.run(MoveBy((0, 0, 0.02)), MoveJoints(flipped), confirmed=True)
+        assert cell.move_joints(flipped, confirmed=True).wait() == "finished"
+
+
+def test_a_repeating_motion_that_the_limits_slow_takes_its_expected_time():
+    t = np.linspace(0, 1.2, 400)
+    circle = np.column_stack([0.4 + 0.06 * np.cos(21 * t), 0.06 * np.sin(21 * t), 0.4 + 0 * t])
+    with simulate("franka") as cell:
+        run = cell.run(hilctl.RhythmicDMP.fit(hilctl.Trajectory(t=t, position=circle)), cycles=2)
+        began = cell.now()
+        assert run.wait() == "finished" and "slowed" in run.notes[0]
+        assert cell.now() - began == pytest.approx(run.duration, abs=0.25)

@@ -82,11 +82,12 @@ def test_a_rhythm_comes_to_its_end(cycles):
         start, t = cell.pose(), np.arange(0, 12, 0.01)
         position = start[:3] + 0.08 * np.c_[np.sin(2 * t), 1 - np.cos(2 * t), 0 * t]
         run = cell.run(hilctl.RhythmicDMP.fit(hilctl.Trajectory(t, position)), cycles=cycles)
-        assert run.duration == (cycles and pytest.approx(run.approach + cycles * np.pi, rel=0.01))
+        began = cell.now()
         if cycles is None:
             cell.sleep(run.approach + 6.7)
             cell.adjust(finish=True)
         assert run.wait(timeout=12) == "finished"
+        assert run.duration == (cycles and pytest.approx(cell.now() - began, abs=0.25))
 
 
 def test_a_rhythm_also_ends_where_an_obstacle_keeps_it_off_its_path():
