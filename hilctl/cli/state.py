@@ -12,6 +12,7 @@ from hilctl.messages.control import Status
 
 from .output import say
 
+NOTABLE_LOAD = 0.3  # kg, more than the reading's noise
 _STAGES = {
     "approach": "moving to the start",
     "stopping": "braking",
@@ -66,6 +67,8 @@ def activity(status: Status) -> str:
     parts = [_STAGES.get(status.stage or "") or progress]
     if (speed := round(status.speed, 3)) != 1:
         parts.append(f"speed {speed:g}" if speed else "paused")
+    if status.load > NOTABLE_LOAD:  # it may be a hand, whose owner should know
+        parts.append(f"carrying {status.load:.1f} kg")
     if status.waiting_for:
         parts = [parts[0], f"waiting: {status.waiting_for}"]
     elif status.limit:

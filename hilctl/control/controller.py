@@ -64,7 +64,10 @@ class Controller:
             return None
         self.ticks += 1
         law, source, gripper = self._law, self.source, self._gripper
-        law.gripping[0] = gripper.closed if gripper.busy else state.grasping
+        if gripper.busy:
+            law.gripping[0], law.closing[0] = gripper.closed, gripper.has_narrowed(state)
+        else:
+            law.gripping[0] = state.grasping
         law.estimate()
         source.step(state, now)
         if (cause := law.command()) is not None:

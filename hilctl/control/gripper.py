@@ -9,6 +9,7 @@ from hilctl.messages.arm import ArmState, Grip
 from hilctl.models.grips import LEAST_CHANGE, SHUT
 
 TIMEOUT = 10.0  # s for one move
+NARROWER = 0.001  # m, more than the noise of a width
 
 
 class Gripper:
@@ -20,7 +21,7 @@ class Gripper:
         self.busy = self.closed = False
         self.waited = 0.0
         self.knocks = Knocks()
-        self._id = 0
+        self._id, self._width = 0, 0.0
         self._pressed: bool | None = None
 
     def move(self, width: float | None, force: float | None = None) -> None:
@@ -72,6 +73,13 @@ class Gripper:
         self.busy, self.waited = state.grip_done != self._id, self.waited + dt
         if self.command and self.command.stop:
             self.closed = state.grasping
+
+    def has_narrowed(self, state: ArmState) -> bool:
+        """Whether empty fingers have come nearer since it last said so. Call it while `busy`."""
+        width = state.gripper or 0.0
+        narrowed = width < self._width - NARROWER
+        self._width = width if narrowed else max(width, self._width)
+        return narrowed and not state.grasping
 
     def forget(self, state: ArmState) -> None:
         """A driver that has restarted must not be sent an old command."""

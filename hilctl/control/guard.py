@@ -41,6 +41,8 @@ GUARD = layout(
     height=float,
     climb=float,  # m/s
     rested=bool,
+    last=2,  # the height and the climb a tick ago
+    skipped=int,  # ticks left in which they jump, because control has missed states
 )
 
 
@@ -98,6 +100,10 @@ def _drifts(guard: Record, estimate: Record, yielding: Record, reference: Record
     Only a weight goes on speeding it up with a vertical force that does not change.
     """
     height, climb, force = estimate.chain.tool[2], reference.twist[2], vector_at(estimate.unloaded, 0)
+    if guard.skipped > 0:  # the force was not seen meanwhile, so that motion says nothing
+        guard.height, guard.climb = guard.height + height - guard.last[0], guard.climb + climb - guard.last[1]
+        guard.skipped -= 1
+    guard.last[0], guard.last[1] = height, climb
     if yielding.steadiness.weight.unchanged == 0 or estimate.speed < AT_REST or math.isnan(guard.height):
         guard.height, guard.climb, guard.rested = height, climb, estimate.speed < AT_REST
     way = math.copysign(1.0, climb)

@@ -49,7 +49,7 @@ class Law:
         self._write = tuple(map(writer, (*measured, estimate["torque"][:joints])))
         self._has_torque = box["estimate"]["has_torque"].data
         self.resting_wrench = t["resting_wrench"]
-        self.gripping = box["load"]["gripping"].data
+        self.gripping, self.closing = box["load"]["gripping"].data, box["load"]["closing"].data
         commanded = output["q"][:joints], output["dq"][:joints], output["tau"][:joints]
         levels = box["yielding"]["level"], box["stiffness"]
         # A memoryview gives up its numbers sooner than an array does.
@@ -74,6 +74,7 @@ class Law:
     def stalled(self) -> None:
         """The driver has had to brake by itself. Until it has caught up, the arm's deflection is no touch."""
         self.record["estimate"]["catching_up"] = CATCHING_UP
+        self.record["guard"]["skipped"] = 2  # the reference's speed shows it a tick late
 
     def estimate(self) -> None:
         """The first half of a tick."""

@@ -37,6 +37,7 @@ def describe(handler: CommandHandler) -> dict[str, Any]:
             "phase": round(status.phase, 2),
             "duration": status.duration,
             "speed": round(status.speed, 2),
+            "load": round(status.load, 1),
             "waiting_for": status.waiting_for,
             "limit": status.limit,
             "yielding": status.yielding > 0.5,

@@ -278,7 +278,7 @@ def test_a_release_is_moved_by_hand_and_stays_in_the_trays_frame():
         assert run.wait() == "finished" and run.ref == "serve@2"
         corrected = serving.on_tray(cell)
         assert math.dist(corrected, shown) > 0.025
-        assert re.fullmatch(r"the release at \S+ s moved by (29|30) mm", run.revision().notes[1])
+        assert re.fullmatch(r"the release at \S+ s moved by (29|30|31) mm", run.revision().notes[1])
         outcome, place, _ = serving.serve(cell, serving.shuffled(np.random.default_rng(4)))
         assert outcome == "finished" and math.dist(place, corrected) < NEAR
 

@@ -103,6 +103,7 @@ def test_an_unannounced_kilogram_is_picked_up_and_carried(arm):
         begin(cell, model)
         log = watch(cell)
         assert cell.status().load == pytest.approx(1, abs=0.2)  # the bias changes as it moves
+    assert re.search(r"carrying [01]\.\d kg", activity(log[-10]))
     assert any(status.stage == "gripper" for status in log)
     assert all(status.grasping for status in log if status.phase > 1.1)
     assert off_path(model, log)[0].max() < 0.004
@@ -288,3 +289,51 @@ def test_the_arm_does_not_give_way_toward_a_state_that_has_jumped(offset):
         driver.read = lambda now: replace(reading := read(now), q=[q + offset for q in reading.q])
         cell.sleep(1)
         assert cell.status().mode == "fault" and abs(driver.plant.q - before).max() < 0.002
+
+
+@ARMS
+@pytest.mark.parametrize("leans_from", [-1.0, 0.1], ids=["before", "as the fingers close"])
+def test_a_hand_that_leans_during_a_grasp_is_not_carried(arm, leans_from):
+    with cell_with(arm, {"object_width": 0.02, "object_mass": 0.5}) as cell:
+        if leans_from > 0:
+            cell.gripper("close", wait=False)
+            cell.sleep(leans_from)
+        cell.hand.press([0, 0, -15])
+        if leans_from < 0:
+            cell.sleep(-leans_from)
+            cell.gripper("close")
+        cell.sleep(2.5)
+        status = cell.status()
+    assert status.grasping and status.load == pytest.approx(0.5, abs=0.3)
+    assert "a force of" in status.waiting_for
+
+
+@pytest.mark.parametrize(("realism", "at", "way"), [("typical", 0.08, -0.2), ("poor", 0.0, 0.2)])
+def test_a_quick_drag_while_control_stalls_is_no_drift(realism, at, way):
+    with simulate(realism=realism) as cell:
+        cell.guide()
+        for gap in (0.04, 0.06, 0.09, 0.12):
+            for sign in (1, -1):
+                cell.sleep(0.5)
+                miss_states(cell, at, gap)
+                cell.hand.push([0, 0, sign * way], 0.35, release=False)
+                cell.sleep(0.2)
+                assert cell.status().mode == "guide"
+                cell.hand.release()
+
+
+def test_a_wrong_payload_is_noticed_in_guide_mode_although_control_stalls():
+    with simulate(tool_mass=1.73) as cell:
+        cell.sleep(0.3)
+        height = cell.pose()[2]
+        cell.guide()
+        miss_states(cell, 0.05, 0.02, every=0.05)
+        cell.sleep(2)
+        assert "drifts in guide mode" in cell.status().fault and height - cell.pose()[2] < 0.06
+
+
+def miss_states(cell, after, seconds, every=100.0):
+    start = cell.now() + after
+    cell.link.arm_host.driver.loses_state = lambda: (
+        cell.now() > start and (cell.now() - start) % every < seconds
+    )

@@ -12,6 +12,8 @@ FADE = 30.0  # N/s at which a weight that is still felt stops counting, once the
 
 LOAD = layout(
     gripping=bool,  # the fingers hold something, or are closing on it
+    closing=bool,  # they have just come nearer, so they hold nothing yet
+    leaning=float,  # N that were there before the fingers had hold, and so are no weight
     heaviest=float,  # N
     age=float,  # of the grasp
     grasp_height=float,
@@ -34,6 +36,12 @@ def weigh(
     """
     height, per_newton = estimate.chain.tool[2], as_weight(estimate)
     felt = (estimate.reading[2] - estimate.bias[2]) / per_newton[2]
+    if not load.gripping:
+        load.leaning = felt - load.carried
+    elif load.closing and not rising:
+        load.leaning = felt
+    load.leaning, load.closing = max(min(load.leaning, felt), 0.0), False
+    felt -= load.leaning
     if not load.gripping:
         load.age = load.at_lift_off = 0.0
         load.grasp_height = load.slack_height = height

@@ -25,7 +25,8 @@ function activity(state) {
     const { cycles, phase } = progress(status);
     const where = STAGES[status.stage] ?? `${phase.toFixed(1)} of ${seconds(status.duration)}${cycles ? ` in cycle ${cycles + 1}` : ""}`;
     const speed = status.speed !== 1 && `${Math.round(100 * status.speed)}% speed`;
-    return [status.model, where, speed, status.yielding && "yielding to a hand"].filter(Boolean).join(" · ");
+    const load = status.load > 0.3 && `carrying ${status.load.toFixed(1)} kg`;
+    return [status.model, where, speed, load, status.yielding && "yielding to a hand"].filter(Boolean).join(" · ");
   }
   if (status.mode === "stream") return `A program is sending targets${status.yielding ? " · yielding to a hand" : ""}`;
   if (busy) return `${sentence(busy)}…`;
