@@ -45,7 +45,7 @@ class Cell(ArmClient, Skills):
         self,
         name: str,
         *,
-        task: str = "",
+        task: str | None = None,
         source: str = "arm",
         seconds: float | None = None,
         countdown: float = 3.0,
@@ -64,7 +64,7 @@ class Cell(ArmClient, Skills):
         """
         plan = StartTake(
             name=name,
-            task=task,
+            task="" if task is None else task,
             source=source,
             seconds=seconds,
             countdown=countdown,

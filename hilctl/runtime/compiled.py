@@ -58,7 +58,7 @@ def kernel(function: Function) -> Function:
 
     @cache
     def part_for(kinds: tuple[Any, ...]) -> Part:
-        symbol = f"{name}.{_hash(place.folder.name + str(kinds))}"
+        symbol = f"{name}.{_hash(place.folder.name + ' '.join(map(str, kinds)))}"
         file = place.folder / f"{symbol}.part"
         with place.alone(name):
             if not file.exists():

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from skills import DOWN, reach
 
-from hilctl import MoveBy, MoveTo
+from hilctl import MoveBy, MoveTo, Trajectory
 from hilctl.cli import main
 from hilctl.client import open_library
 from hilctl.drivers.sim import simulate
@@ -339,7 +339,7 @@ def test_listing_loads_no_numpy_and_no_parser(library):
 def test_an_imported_edit_names_the_version_that_it_came_from_by_its_new_number(tmp_path):
     t = np.linspace(0, 3, 100)
     with open_library(tmp_path / "home") as library:
-        library.import_demo(hilctl.Trajectory(t, np.outer(t, [0.1, 0, 0])), "line")
+        library.import_demo(Trajectory(t, np.outer(t, [0.1, 0, 0])), "line")
         library.learn("line")
         library.edit("line", speed=2, start=1, end=2)
         for ref, origin in ("line", "version 3"), ("line@2", "a version that was not imported"):
