@@ -47,6 +47,7 @@ from hilctl.models.tables import angles
 from hilctl.options import checked
 from hilctl.planning.places import check_goal_matters, moved_pours
 from hilctl.planning.planner import Plan, Planner, Task
+from hilctl.planning.steps import naming_steps
 from hilctl.runtime.compiled import Record
 from hilctl.trajectory import Array
 
@@ -312,12 +313,14 @@ class Executor:
     def _plan(self, move: _Job, now: Snapshot, progress: Progress, blend: bool = True) -> Plan:
         planner, running = self._current_planner(), now.status.mode == "run"
         if move.from_here:
-            return planner.from_here(move.task, now)
+            with naming_steps(move.task.model):
+                return planner.from_here(move.task, now)
         if running and blend and now.last_run:
             same_skill = not now.last_run.approaching and _skill(move.name) == _skill(now.status.model or "")
             if plan := planner.blending(move.task, now, same_skill):
                 return plan
-        plan = planner.from_rest(move.task, now, bool(move.options.get("confirmed")), progress)
+        with naming_steps(move.task.model):
+            plan = planner.from_rest(move.task, now, bool(move.options.get("confirmed")), progress)
         plan.notes[:0] = [RESTART] if running else []
         return plan
 

@@ -18,6 +18,7 @@ from hilctl.models import Model, joint_move
 from hilctl.trajectory import Array
 
 from .detour import is_free, ways_round
+from .steps import PathError
 from .tracing import Trace, Tracer
 
 SEEDS = 150
@@ -242,10 +243,11 @@ def blocked_approach(position: Array, limit: int) -> PreflightError:
 def objection(phase: float, pose: Array, limit: int) -> PreflightError:
     """The refusal of a path that meets `limit` at `phase`, in seconds, and `pose`, in the base frame."""
     where = triple(pose[:3], "the place")
-    return PreflightError(
+    return PathError(
         f"the arm cannot follow the path at {phase:.2f} s, at {_place(where)}: {_reason(limit)}. "
         "Choose another goal or way there, or move a skill's frame or objects",
         where,
+        phase,
     )
 
 

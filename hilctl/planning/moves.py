@@ -12,6 +12,7 @@ from hilctl.models.sequence_objects import following_on
 from hilctl.trajectory import Array
 
 from .approach import ApproachPlanner, Route, objection
+from .steps import naming_steps, numbered
 
 RAMP = 0.25  # s to gather speed
 TURN_LEVER = 0.2  # m that a radian counts as, so that 0.1 m/s turns the tool at 0.5 rad/s
@@ -37,16 +38,18 @@ class MovePlanner:
         spaces = {skill.joint_space for skill in skills} or {not any(map(_is_straight, steps))}
         parts: list[Model] = []
         guided = spaces == {False} and any(map(_names_joints, steps))
-        for step in steps:
+        for number, step in enumerate(steps, 1):
             joints = None
             if isinstance(step, Model):
                 part = step.repeated(1) if step.periodic else step
             else:
-                move = self._move(step, None if parts else last_target)
+                with naming_steps(number if len(steps) > 1 else None):
+                    move = self._move(step, None if parts else last_target)
+                    part = self._in_space(move, spaces == {True})
                 joints = move.table[:, : move.size] if move.joint_space else None
-                part = self._in_space(move, spaces == {True})
                 part = part.with_skill(skills[0].skill.common()) if skills else part
                 part = following_on(part, parts[-1]) if parts and isinstance(step, MoveBy) else part
+            part = numbered(part, number) if len(steps) > 1 else part
             end = part.table[-1, : part.size]
             if part.joint_space:
                 self._q, self._pose, self._untraced = end, tool_poses(self._arm, end), []
@@ -110,7 +113,10 @@ class MovePlanner:
         return self._q
 
     def _trace(self, part: Model) -> Array:
-        return self._approaches.to_poses(self._q, part.phases, part.table[:, :7], None, self._progress).joints
+        with naming_steps(part):
+            return self._approaches.to_poses(
+                self._q, part.phases, part.table[:, :7], None, self._progress
+            ).joints
 
     def _in_space(self, move: Model, joint_space: bool) -> Model:
         if move.joint_space == joint_space:

@@ -15,6 +15,8 @@ from hilctl.models.execution.obstacles import MARGIN
 from hilctl.models.execution.offsets import lag
 from hilctl.trajectory import Array
 
+from .steps import PathError
+
 SETTLING = 4.0  # s in which a detour has died away, if it can
 BESIDE_OBJECT = 0.06  # m from a grip
 TIPPED, SPILT = math.radians(30), 0.005  # a tilt that may be a pour, and the m by which it may miss
@@ -71,10 +73,11 @@ def path_with_stays(run: Run, grips: list[GripEvent], phases: Array) -> tuple[Ar
         rows.append(np.r_[np.arange(last, phase, step), np.full(math.ceil(SETTLING / step), last := phase)])
         poses.append(probe.play(rows[-1], step))
         if name and (off := np.linalg.norm(obstacles["detour"])) > PLACE_DISTANCE / 2:
-            raise PreflightError(
+            raise PathError(
                 f"an obstacle keeps the tool {1000 * off:.0f} mm from {name}: the gripper and what it holds "
                 f"cannot come within {1000 * MARGIN:g} mm of one",
                 triple(poses[-1][-1, :3] - obstacles["detour"]),
+                phase,
             )
     return np.concatenate(rows), np.vstack(poses)
 

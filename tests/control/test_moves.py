@@ -205,3 +205,17 @@ def test_a_repeating_motion_that_the_limits_slow_takes_its_expected_time():
         began = cell.now()
         assert run.wait() == "finished" and "slowed" in run.notes[0]
         assert cell.now() - began == pytest.approx(run.duration, abs=0.25)
+
+
+@pytest.mark.parametrize("step", [1, 2, 3])
+@pytest.mark.parametrize("among", ["moves", "skills", "joints"])
+def test_a_refused_sequence_names_its_step(step, among):
+    with simulate("franka") as cell:
+        near = [[0.35, y, 0.45] for y in (0.0, 0.05, 0.1)]
+        near[step - 1] = [0.45, 0, -0.3]
+        steps = [MoveTo(place) for place in near]
+        if among == "skills":
+            ways = [through([[0.35, 0, 0.45], place, [0.35, 0.02, 0.45]], [0, 4, 8]) for place in near]
+            steps = [hilctl.PMDS.fit(way) for way in ways]
+        with pytest.raises(PreflightError, match=f"^in step {step}, .*hit the table"):
+            cell.run(*steps, *[MoveJoints(cell.arm().home)] * (among == "joints"))
