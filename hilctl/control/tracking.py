@@ -36,6 +36,7 @@ SWAP_TIME = 0.5  # s
 PLACE_DISTANCE, PLACE_ANGLE = 0.0018, math.radians(0.9)  # a little under 2 mm and 1°, for the gripper's delay
 PROGRESS = 0.02  # s of phase, at full speed: a run that makes less has stalled
 MOVED = 0.002  # m: a stalled run whose tool moves this far is still on its way
+CREEPING = 2.0  # s: against a force, progress that takes longer than this is none
 
 TRACKING = layout(
     drive=float,  # from 0 to 1: how much of the model's own motion the cell lets through
@@ -60,6 +61,8 @@ TRACKING = layout(
     waited=float,  # and for which the reference has stayed near
     waited_at=7,  # this pose too,
     blocked=float,  # and with nothing to wait for
+    since_progress=float,
+    chasing=float,  # seconds for which a free tool has not caught up with the place of a grip
     limit=int,  # the last that stood in its way meanwhile
 )
 
@@ -130,10 +133,15 @@ def _watch_progress(tracking: Record, t: Record, run: Record) -> None:
     moved = norm(subtract(vector_at(tool, 0), vector_at(tracking.waited_at, 0)))
     turned = norm(turn_between(quaternion_at(tool, 3), quaternion_at(tracking.waited_at, 3)))
     tracking.waited += t.dt
+    tracking.since_progress += t.dt
     if tracking.stalled == 0 or paused or not moved + LEVER * turned < MOVED:
-        tracking.waited, tracking.limit = 0.0, Limit.NONE.value
+        if not (t.yielding.touched and tracking.since_progress > CREEPING):
+            tracking.waited, tracking.limit = 0.0, Limit.NONE.value
+        tracking.since_progress = 0.0
         copy(tool, tracking.waited_at, len(tool))
     excused = t.yielding.touched or tracking.lost or tracking.gripping or t.contact.offset.busy
+    chasing = run.phase >= tracking.gate and not (excused or paused)
+    tracking.chasing = 0.0 if tracking.gripping else tracking.chasing + t.dt * chasing
     tracking.blocked = 0.0 if excused else min(tracking.blocked + t.dt, tracking.waited)
     if t.reference.limit >= Limit.JOINT_POSITION:
         tracking.limit = t.reference.limit

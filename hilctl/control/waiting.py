@@ -31,7 +31,10 @@ def describe_force(t: Record) -> str | None:
         return f"a push on one of the arm's links, {lasting}"
     if sizes[1] > sizes[0] < p["give_force"] / 2:
         return f"a moment of {sizes[1] * p['lever']:.1f} N·m about {_direction(moment)}, {lasting}"
-    words = f"a force of {sizes[0]:.0f} N along {_direction(force)}, {lasting}"
+    words = f"a force of {sizes[0]:.0f} N along {_direction(force)}"
+    if t["contact"]["offset"]["felt"]:
+        return f"{words} beyond what the task expects, {lasting}"
+    words += f", {lasting}"
     if watch["unchanged"] > STEADY and abs(force[2]) > max(0.9 * sizes[0], p["stop_force"]):
         off = f"{abs(force[2]) / GRAVITY:.1f} kg {'more' if force[2] < 0 else 'less'}"
         words += f". If the load is {off} than the payload, stop, and set it with `hilctl payload`"
@@ -50,6 +53,8 @@ def describe_stall(t: Record, tracking: Record, run: Record, status: Status, los
         return "the robot, whose own speed setting is 0"
     if t["contact"]["spring"]["halted"]:
         return f"the tool to come free: {describe_stretch(t)}"
+    if lifted := describe_lift(t):
+        return f"the tool to come down: {lifted}"
     if t["contact"]["offset"]["pace"] == 0:
         return (
             "the surface, which it feels for"
@@ -67,6 +72,8 @@ def describe_stall(t: Record, tracking: Record, run: Record, status: Status, los
         return f"the tool to come free: {stretch}"
     if blocked:
         return f"a way past the {status.limit} limit"
+    if tracking["chasing"] > STALLED and not tracking["in_place"]:
+        return f"the place of the next grip: {describe_block(tracking, run)}"
     if (detour := math.hypot(*run["obstacles"]["detour"])) > 0.001:
         return f"an obstacle to move, which keeps the tool {1000 * detour:.0f} mm off its path"
     if (behind := math.hypot(*t["estimate"]["deflection"])) > rejoining["distance"]:
@@ -103,6 +110,12 @@ def describe_stretch(t: Record) -> str | None:
     return f"something holds the spring {1000 * distance:.0f} mm and {math.degrees(angle):.0f}° off its place"
 
 
+def describe_lift(t: Record) -> str | None:
+    if not t["contact"]["pressing"]["lifted"]:
+        return None
+    return f"a hand or the surface keeps it over {1000 * DEEPEST:.0f} mm above its path"
+
+
 def describe_miss(t: Record) -> str | None:
     """What a task in contact has felt for in vain."""
     searching, task = t["contact"]["searching"], t["task"]
@@ -111,8 +124,8 @@ def describe_miss(t: Record) -> str | None:
     if searching["step"] != Step.FAILED:
         return None
     short = f"{1000 * (task['remaining'] - searching['surface']):.0f} mm short of its end"
-    if searching["inside"]:
-        return f"the part went in, but stuck {short}"
+    if not searching["free"]:
+        return f"it was stopped {short}, and the part is stuck in the opening or held"
     return f"it was stopped {short}, and found no opening within {1000 * task['search']:g} mm"
 
 

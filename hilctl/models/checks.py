@@ -39,7 +39,8 @@ def vector(name: str, values: Any, *lengths: int) -> Array:
     except (TypeError, ValueError):
         raise InputError(f"{name} is {values!r}, which is not a list of numbers") from None
     if array.ndim != 1 or len(array) not in lengths:
-        raise InputError(f"{name} has shape {array.shape}; give {' or '.join(map(str, lengths))} numbers")
+        given = f"{len(array)} number{'s' * (len(array) != 1)}" if array.ndim == 1 else f"shape {array.shape}"
+        raise InputError(f"{name} has {given}; give {' or '.join(map(str, lengths))} numbers")
     if not math.isfinite(sum(array.tolist())):
         raise InputError(f"{name} holds NaN or infinity: {array.tolist()}")
     return array

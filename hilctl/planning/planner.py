@@ -34,7 +34,7 @@ from hilctl.trajectory import Array
 from . import gripper, places, tool_shape
 from .approach import ApproachPlanner, blocked_approach, objection
 from .blending import blends
-from .contact import Contact, lay_out, lead_in
+from .contact import Contact, check_spring_reaches, lay_out, lead_in
 from .detour import is_free
 from .moves import JOINT_GOAL, MovePlanner, check_joint_goals
 from .surfaces import lift_out_of
@@ -111,6 +111,7 @@ class Planner:
         task = task._replace(contact=lay_out(model, grips, self.arm, self.config.limits))
         if (until := options.get("until_force")) is not None:
             check_until_force(self.arm, self.config.limits, until)
+            check_spring_reaches(task.contact, until)
         if options.get("nearest"):
             unfinished = same_skill and now.last_run and now.last_run.outcome != "finished"
             phase = self._nearest(task, now, now.status.phase if unfinished else 0.0)

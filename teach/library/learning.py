@@ -14,6 +14,7 @@ from hilctl.models.fitting.cycles import trim_to_cycles
 from hilctl.models.fitting.spread import impedance_from_spread
 from hilctl.models.fitting.tying import poses_met
 from hilctl.models.grips import LEAST_CHANGE
+from hilctl.planning.contact import check_press
 from hilctl.trajectory import Trajectory, body_channel
 
 from .catalog import Library
@@ -51,6 +52,7 @@ def learn(library: Library, request: Learn, progress: Progress) -> Learned:
     if skill.get("impedance") == "spread":
         skill = skill | {"impedance": impedance_from_spread(model, demos)}
     model = model.with_skill(None, **skill)
+    check_press(model)
     if model.joint_space and model.arm is None:
         notes.append("the demonstration does not name its arm; run this only on the arm model that made it")
     if "gripper" not in model.carried and any(map(_grips, demos)):

@@ -111,7 +111,7 @@ def test_a_guarded_move_feels_its_force_through_a_spring(cell):
     cell.sleep(1)
     assert 11 < wall.peak_force < 16
     assert (
-        cell.run(line(cell, (0, 0, 0.02)).with_skill(impedance=(1000,) * 3), until_force=5).wait()
+        cell.run(line(cell, (0, 0, 0.02)).with_skill(impedance=(1000,) * 3), until_force=6).wait()
         == "finished"
     )
 
@@ -246,6 +246,13 @@ def test_a_wipe_with_no_surface_fails(cell, random):
     assert failure.value.reason == "blocked"
 
 
+def test_a_wipe_on_a_surface_that_is_too_high_waits_and_does_not_press_harder(cell, random):
+    take = tasks.stroke(cell, random, "flat", 0.029, length=0.05)[0]
+    run = cell.run(hilctl.PMDS.fit(take).with_skill(press=10))
+    assert run.wait(8) == "running" and "25 mm above its path" in cell.status().waiting_for
+    assert cell.scene["surface"].peak_force < 17
+
+
 def test_a_wipe_stops_for_a_hand_and_lands_again_when_it_is_resumed(cell, random):
     take = tasks.stroke(cell, random, "flat", 0.015, length=0.15)[0]
     begin(cell, hilctl.PMDS.fit(take).with_skill(press=10), 2.0)
@@ -263,7 +270,7 @@ def test_a_guarded_move_says_where_it_met_the_wall(cell, random):
     assert figures["outcome"] == "contact" and figures["force"] < 20 and figures["place"] < 0.5
     cell.sleep(8)  # the force that stays is no bias
     assert cell.move_by((0, 0, -0.005), speed=0.01, until_force=6).wait() == "contact"
-    away = cell.move_by((0, 0, 0.02), until_force=5)
+    away = cell.move_by((0, 0, 0.02), until_force=6)
     assert (away.wait(), away.contact) == ("finished", None)
 
 
@@ -272,10 +279,10 @@ def test_a_guarded_move_backs_off_what_the_last_one_met(poor, pause, way):
     poor.scene.add(
         "wall", (0.02, 0.2, 0.05), np.add(poor.pose()[:3], [0.022 + poor.arm().tool.radius, 0, 0.02])
     )
-    assert poor.move_by((0.04, 0, 0), speed=0.015, until_force=4).wait() == "contact"
+    assert poor.move_by((0.04, 0, 0), speed=0.015, until_force=6).wait() == "contact"
     poor.sleep(pause)
     goal = np.add(poor.pose()[:3], way)
-    assert poor.move_by(way, until_force=4).wait() == "finished"
+    assert poor.move_by(way, until_force=6).wait() == "finished"
     assert poor.pose()[:3] == pytest.approx(goal, abs=0.002)
 
 
@@ -311,6 +318,26 @@ def test_a_hand_stops_a_search(cell, random):
     cell.hand.hold()
     outcome, _ = tasks.watch(cell, run, lambda _: [], seconds=4)
     assert outcome != "finished" and cell.hand.peak_force < 35
+
+
+def test_a_hand_that_has_gone_is_not_taken_for_the_rim_of_the_hole(poor, random):
+    peg = tasks.take_peg(poor)
+    _, mouth = tasks.add_plate(poor, random, off=0.003)
+    run = poor.run(tasks.insertion(poor.pose()))
+    watch(poor, lambda _: peg.position[2] - 0.03 - mouth[2] < 0.012)
+    poor.hand.hold(0.5)
+    assert run.wait(30) == "finished"
+    assert mouth[2] + 0.03 - peg.position[2] == pytest.approx(tasks.DEPTH, abs=0.001)
+
+
+@pytest.mark.parametrize("off", [0.0, 0.002])
+def test_a_peg_in_a_hole_that_is_too_shallow_is_not_levered(cell, random, off):
+    tasks.take_peg(cell)
+    plate, mouth = tasks.add_plate(cell, random, off=off)
+    cell.scene.add("bottom", (0.01, 0.01, 0.01), mouth - [0, 0, 0.015])
+    with pytest.raises(hilctl.SkillError, match=r"(9|10) mm short .* stuck in the opening"):
+        cell.run(tasks.insertion(cell.pose())).wait(30)
+    assert plate.peak_force < 25
 
 
 def test_a_peg_is_let_go_where_it_went_in(ur, random):
@@ -355,6 +382,26 @@ def test_a_drawer_is_opened_to_an_early_end_stop_and_shut_again(cell):
     assert (rows[:, 1].max(), rows[-1, 1]) == pytest.approx((0.074, 0), abs=0.001)
 
 
+def drawer_in_line(cell, resistance):
+    start, way = cell.pose(), [-0.1 * np.sign(cell.pose()[0]), 0, 0]
+    cell.scene.add("drawer", (0.02,) * 3, start[:3], slide=np.multiply(way, 2), resistance=resistance)
+    offsets, widths = np.outer([0, 0, 1, 1], way), [0.08, 0.02, 0.02, 0.08]
+    take = tasks.through(start, offsets, [0, 0.6, 3.6, 4.2], gripper=widths)
+    return hilctl.PMDS.fit(take).with_skill(pull=20)
+
+
+def test_the_tool_stays_where_it_is_as_it_lets_go_of_a_drawer():
+    with simulate("franka", realism="poor", seed=3) as cell:
+        model = drawer_in_line(cell, 12)
+        assert cell.run(model).wait(30) == "finished"
+        assert cell.pose()[:3] == pytest.approx(model.path.position[-1], abs=0.002)
+
+
+def test_a_drawer_that_only_creeps_blocks_the_run(ur):
+    with pytest.raises(hilctl.SkillError, match="beyond what the task expects"):
+        ur.run(drawer_in_line(ur, 40)).wait(70)
+
+
 def test_a_door_stops_for_a_hand_and_goes_on_when_it_is_resumed(ur, random):
     door, take, shown, lever, _ = tasks.opening(ur, random, "door")
     begin(ur, hilctl.PMDS.fit(take).with_skill(pull=10), 3.5)
@@ -372,6 +419,8 @@ def test_a_door_stops_for_a_hand_and_goes_on_when_it_is_resumed(ur, random):
         ("ur5", {"search": 0.004}, {}, "search needs a force sensor"),
         ("ur5", {}, {"until_force": 8}, "until_force needs a force sensor"),
         ("ur5e", {}, {"until_force": 0}, "until_force is 0"),
+        ("ur5e", {}, {"until_force": 4}, "give from 6 N"),
+        ("fr3", {"impedance": (1000,) * 3}, {"until_force": 35}, "at most 25 N"),
         ("ur5e", {"stiffness": 0.5}, {}, "stiffness is 0.5, and the ur5e has no joint springs"),
         ("ur5e", {"press": "recorded"}, {}, "shows no force"),
         ("ur5e", {"pull": 90}, {}, "limits.force"),
@@ -380,6 +429,12 @@ def test_a_door_stops_for_a_hand_and_goes_on_when_it_is_resumed(ur, random):
 def test_what_an_arm_cannot_do_is_refused_by_name(arm, skill, options, words):
     with simulate("sim", arm=arm) as cell, pytest.raises((RefusedError, InputError), match=words):
         cell.run(line(cell).with_skill(**skill), **options)
+
+
+def test_a_recorded_force_is_not_learned_from_a_take_that_has_none(ur):
+    ur.import_demo(tasks.through(ur.pose(), [[0, 0, 0], [0, 0.1, 0]], [0, 2]), "wipe")
+    with pytest.raises(InputError, match="shows no force"):
+        ur.learn("wipe", press="recorded")
 
 
 def test_settings_that_mean_nothing_are_refused(ur):

@@ -296,7 +296,7 @@ def test_a_run_warns_if_a_push_took_a_finger_into_the_box(phase, by, warning):
     with picking_cell("ur") as cell:
         run = cell.run("move")
         until(cell, phase)
-        cell.hand.push(by, 0.3)
+        cell.hand.push(by, 0.35)
         if warning and phase < GRASP:  # it is not forgotten over a stop
             cell.stop()
             run = cell.resume()
@@ -326,3 +326,12 @@ def test_a_pour_that_a_goal_or_an_obstacle_moves_gets_a_note():
         assert pours(cell.adjust(goal=goal))
         until(cell, 3.6)
         assert cell.adjust(goal=PLACE + UP) == []
+
+
+def test_a_grip_whose_place_keeps_moving_away_blocks_the_run_and_says_why(cell):
+    def sway(_=None):
+        cell.set_body("bench", [0.02 * math.sin(12 * cell.now()), 0.02 * math.cos(12 * cell.now()), 0])
+
+    sway()
+    with pytest.raises(hilctl.SkillError, match="next grip kept moving"):
+        cell.run("move", frame="bench").wait(70, watch=sway)

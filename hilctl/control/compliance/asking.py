@@ -18,6 +18,7 @@ COLUMNS = IMPEDANCE + 6
 STIFFEST_SPRINGS, STIFFEST_SERVO = (4000.0, 100.0), (20_000.0, 500.0)
 """N/m and N·m/rad. Beyond its joint springs, a torque-controlled arm is that stiff only after a while."""
 LEAST_FORCE = 3.0  # N that a reading tells from its own error
+LEAST_AT_WRIST = 6.0  # and a wrist sensor, which is noisier
 
 
 def need_force_sensor(arm: Arm, what: str) -> None:
@@ -39,9 +40,11 @@ def check_impedance(arm: Arm, stiffness: Sequence[float]) -> None:
 
 def check_until_force(arm: Arm, limits: Limits, force: float) -> None:
     need_force_sensor(arm, "until_force")
-    if not (isinstance(force, int | float) and LEAST_FORCE <= force < limits.force):
+    least = LEAST_FORCE if arm.compliant else LEAST_AT_WRIST
+    if not (isinstance(force, int | float) and least <= force < limits.force):
         raise InputError(
-            f"until_force is {force!r}; give from {LEAST_FORCE:g} N to under limits.force, {limits.force:g} N"
+            f"until_force is {force!r}; give from {least:g} N, which the {arm.name} can tell from its "
+            f"reading's error, to under limits.force, {limits.force:g} N"
         )
 
 

@@ -148,5 +148,5 @@ def _move_offset(t: Record) -> None:
 
 @kernel
 def _stop_pressing(pressing: Record) -> None:
-    pressing.found = pressing.firm = pressing.missing = False
+    pressing.found = pressing.firm = pressing.missing = pressing.lifted = False
     pressing.force = pressing.borne = pressing.spared = 0.0

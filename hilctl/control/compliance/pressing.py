@@ -24,6 +24,7 @@ PRESSING = layout(
     borne=float,  # N of the surface's force that are no hand
     stroke=3,  # the direction of the last motion along the surface
     missing=bool,  # there is no surface
+    lifted=bool,  # it can give way no farther, so to go on would be to press harder
 )
 
 
@@ -59,6 +60,9 @@ def press(pressing: Record, offset: Record, t: Record) -> None:
         speed = p.feeling_speed * clip(task.press / FULL_SPEED, SLOWEST, 1.0)
     speed = clip(speed, -20 * max(DEEPEST + depth, 0.0), 20 * max(DEEPEST + 0.001 - depth, 0.0))
     store(offset.wanted, 0, add(across(vector_at(offset.wanted, 0), normal), scale(normal, speed)))
+    pressing.lifted = pressing.found and DEEPEST + depth < (0.001 if pressing.lifted else 0.0005)
+    if pressing.lifted:
+        offset.pace, offset.busy = 0.0, True
     if task.on_surface and not pressing.firm:
         offset.pace, offset.busy = 0.0, True
         pressing.missing = max(depth, dot(vector_at(offset.position, 0), normal) - 0.01) > DEEPEST

@@ -39,6 +39,7 @@ RADIUS_ERROR = 0.006  # m by which a door may be held nearer to its hinge than i
 
 PULLING = layout(
     active=bool,
+    gripped=bool,  # the fingers have had hold, so it is not pulled with a hook
     start=7,  # the path's pose when the pull began,
     first_turn=3,  # and the measured tool's turn from it
     last=3,  # the measured offset, a tick ago
@@ -60,7 +61,7 @@ def pull(pulling: Record, offset: Record, t: Record) -> None:
     if pulling.active:
         pulling.ahead += dot(subtract(measured, vector_at(pulling.last, 0)), axis)
     else:
-        pulling.active, pulling.ahead, pulling.made_up = True, 0.0, 0.0
+        pulling.active, pulling.gripped, pulling.ahead, pulling.made_up = True, False, 0.0, 0.0
         store(offset.slope, 0, (0.0, 0.0, 0.0))
         store(pulling.stop, 0, (0.0, 0.0, 0.0))
         copy(t.contact.here, pulling.start, len(pulling.start))
@@ -94,6 +95,10 @@ def pull(pulling: Record, offset: Record, t: Record) -> None:
     turning = comply(offset, TURNING, p, beyond_error(vector_at(estimate.external, MOMENT)), 0.0, dt)
     turn = vector_at(offset.position, MOMENT)
     store(offset.wanted, MOMENT, within(scale(turning, 1 / p.lever), turn, FARTHEST_TURN))
+    pulling.gripped |= t.load.gripping
+    if pulling.gripped and not t.load.gripping:  # open fingers would be led by the reading's error alone
+        store(offset.wanted, 0, scale(axis, onward))
+        store(offset.wanted, MOMENT, (0.0, 0.0, 0.0))
     explain(estimate, 0, scale(axis, clip(resistance, -t.task.pull, t.task.pull)))
     offset.felt = True
 

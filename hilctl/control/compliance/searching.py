@@ -51,9 +51,11 @@ LEAN = 0.13  # rad: the rim must be steep enough under the part to centre it aga
 TURNING_RATE = 0.5  # rad/s
 PRESS, PUSH = 7.0, 7.0  # N down and ahead, while it feels
 TOUCH = 4.0  # N, under which it comes down at a set speed
-SLIDING_SPEED = 0.015  # m/s
+SLIDING_SPEED = 0.013  # m/s
 FIRST_DAMPING, LEAST_DAMPING = 700.0, 300.0  # N·s/m sideways
 CAUGHT = 0.1  # s without headway, after which the rim has caught the part
+STICKING = 0.4  # s of that, if it has not dipped in: friction may hold it for a moment
+BOTTOMED = 0.2  # s without headway, near its end
 FARTHEST_TURN = 0.05  # rad by which the opening may turn the part
 
 
@@ -71,6 +73,8 @@ SEARCHING = layout(
     attempts=int,
     inside=bool,
     surface=float,  # the measured offset along the axis, where the part was blocked
+    stopped_at=3,  # all of that offset
+    free=bool,  # it has moved sideways since, so it is in no opening
     zero=3,  # the force that was read while it was lifted off
     landed=bool,
     best=float,  # the farthest that this step has come, in m,
@@ -113,7 +117,7 @@ def _advance(searching: Record, offset: Record, t: Record, felt: float, sideways
         offset.pace, offset.busy = ease, True
     else:  # it may have come to the bottom, so the path ends without it
         speed -= (1 - ease) * onward
-        offset.busy |= searching.inside and short > HEADWAY and felt < TOUCH
+        offset.busy |= searching.inside and short > HEADWAY and searching.stalled < BOTTOMED
     offset.felt |= searching.inside or felt > 3.0
     led = comply(offset, ACROSS, p, beyond_error(sideways), 0.0, dt)
     led = within(led, across(position, axis), t.task.search + MARGIN)
@@ -123,11 +127,15 @@ def _advance(searching: Record, offset: Record, t: Record, felt: float, sideways
     store(offset.wanted, MOMENT, within(scale(turning, 1 / p.lever), turn, FARTHEST_TURN))
 
     _note_headway(searching, -short)
-    if felt < STRONGEST / 2 or short <= ARRIVED:
+    if short <= ARRIVED:
+        return
+    if felt < STRONGEST / 2:
         searching.stalled = 0.0
     if searching.stalled > (1.5 if searching.inside else 0.1):
-        searching.surface = depth
-        _begin(searching, Step.BACK_OFF.value if searching.inside else Step.LEAN.value)
+        searching.surface, searching.free = depth, False
+        store(searching.stopped_at, 0, vector_at(offset.measured, 0))
+        searching.attempts += searching.inside  # what it got past may have been a hand, and no rim
+        _begin(searching, Step.LEAN.value if searching.attempts < ATTEMPTS else Step.BACK_OFF.value)
 
 
 @kernel
@@ -139,16 +147,24 @@ def _move_clear(searching: Record, offset: Record, t: Record, felt: float, sidew
     aside = subtract(scale(ahead, -(t.task.search + MARGIN) * leaning), across(position, axis))
     turn = subtract(scale(cross(ahead, axis), LEAN * leaning), vector_at(offset.position, MOMENT))
     clear = 1.0 * (low < (LIFT / 2 if leaning else BACK_OFF / 2))
-    lifting = scale(axis, clip(-25 * low, -0.06, 0.0))
-    store(offset.wanted, 0, add(lifting, capped(scale(aside, 12 * clear), 0.03)))
-    store(offset.wanted, MOMENT, capped(scale(turn, 12 * clear), TURNING_RATE))
-    if leaning and clear and abs(felt) < 4 and norm(sideways) < 4:
+    sliding, turning = capped(scale(aside, 12 * clear), 0.03), capped(scale(turn, 12 * clear), TURNING_RATE)
+    if not searching.free:  # to lean in an opening would be to lever on it, so it first tries to move aside
+        moved = across(subtract(vector_at(offset.measured, 0), vector_at(searching.stopped_at, 0)), axis)
+        searching.free = leaning and norm(moved) > MARGIN and norm(sideways) < TOUCH
+        trying = t.parameters.feeling_speed * clear * leaning * max(1 - norm(sideways) / TOUCH, 0.0)
+        relief = comply(offset, ACROSS, t.parameters, beyond_error(sideways), 0.0, t.dt)
+        sliding, turning = subtract(relief, scale(ahead, trying)), (0.0, 0.0, 0.0)
+    store(offset.wanted, 0, add(scale(axis, clip(-25 * low, -0.06, 0.0)), sliding))
+    store(offset.wanted, MOMENT, turning)
+    if leaning and clear and searching.free and abs(felt) < 4 and norm(sideways) < 4:
         error = add(scale(axis, -felt), sideways)
         store(searching.zero, 0, add(vector_at(searching.zero, 0), scale(error, t.dt / 0.1)))
-    if clear and norm(aside) < MARGIN and norm(turn) < 0.025 and low < MARGIN:
-        searching.landed = False
+    there = norm(aside) < MARGIN and norm(turn) < 0.025 if searching.free else not leaning
+    patience = 0.8 if leaning and not searching.free else 3.0  # s
+    if clear and there and low < MARGIN:
+        searching.landed = searching.inside = False
         _begin(searching, Step.SLIDE.value if leaning else Step.FAILED.value)
-    elif searching.stalled > 3.0 or (leaning and norm(sideways) > 9.0):  # something holds the part
+    elif searching.stalled > patience or (leaning and norm(sideways) > 9.0):  # something holds the part
         _begin(searching, Step.BACK_OFF.value if leaning else Step.FAILED.value)
 
 
@@ -191,7 +207,7 @@ def _feel(searching: Record, offset: Record, t: Record, felt: float, sideways: V
     sunk = depth - searching.surface
     if sliding:
         _note_headway(searching, dot(measured, ahead) if searching.landed else depth - 1.0)
-        if searching.stalled > CAUGHT or sunk > 2 * ARRIVED:
+        if searching.stalled > (CAUGHT if sunk > 0 else STICKING) or sunk > 2 * ARRIVED:
             _begin(searching, Step.STRAIGHTEN.value)
         return
     _note_headway(searching, sunk - norm(turn))

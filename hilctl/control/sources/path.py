@@ -13,6 +13,7 @@ from hilctl.control.tracking import JOINTS, SWAP_TIME, TRACKING, track
 from hilctl.control.waiting import (
     describe_block,
     describe_force,
+    describe_lift,
     describe_miss,
     describe_stall,
     describe_stretch,
@@ -268,10 +269,12 @@ class PathFollowing(Source):
             why = stretch
         elif tracking["blocked"] > BLOCKED_TIME:
             why = describe_block(tracking, self._segment.state)
+        elif tracking["chasing"] > LONGEST_WAIT:
+            why = f"the place of the next grip kept moving for {LONGEST_WAIT:g} s"
         elif tracking["waited"] > LONGEST_WAIT:
             force = describe_force(record)
             why = f"it could not pass {force or 'something that touches the arm'}"
-            why = why if force else describe_stretch(record) or why
+            why = describe_lift(record) or (why if force else describe_stretch(record) or why)
             why = (
                 f"the tracked body {self._lost} was out of view for {LONGEST_WAIT:g} s" if self._lost else why
             )
