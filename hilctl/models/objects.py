@@ -28,16 +28,19 @@ class Tie(Struct, frozen=True):
         event: "start", "grasp", "release", "contact", "pass" or "end"; numbered if there are several.
         frame: the object's name, or "base".
         start, end: phases, s.
+        shown_by: what a contact was known by, "force" or "halt"; otherwise empty.
     """
 
     event: str
     frame: str
     start: float
     end: float
+    shown_by: str = ""
 
     def __str__(self) -> str:
         where = "stays where it was shown" if self.frame == BASE else f"goes with {self.frame}"
-        return f"the {self.event} ({self.start:.1f} to {self.end:.1f} s) {where}"
+        why = f"; a {self.shown_by} showed it" if self.shown_by else ""
+        return f"the {self.event} ({self.start:.1f} to {self.end:.1f} s) {where}{why}"
 
 
 class Objects(NamedTuple):

@@ -95,6 +95,34 @@ def test_the_spread_overrules_the_nearest_and_finds_what_has_no_event():
     assert "bowl" not in chosen(PMDS.fit(demos, frames=scenes, ties=passes, max_spread=1.0)).values()
 
 
+@pytest.mark.parametrize("seed", [9, 11, 25, 26, 38])
+def test_two_takes_that_cross_by_chance_make_no_pass(seed):
+    random = np.random.default_rng(seed)
+    scenes = [moved(random) for _ in range(2)]
+    model = PMDS.fit([serving(scene, random) for scene in scenes], frames=scenes)
+    assert [*chosen(model)] == ["start", "grasp", "release", "end"]
+
+
+@pytest.mark.parametrize("name, offset", [("cup", SE3(0.1, 0, 0.2)), ("bowl", SE3(0, 0, 0.45))])
+def test_no_pass_goes_with_an_object_that_is_held_or_far_off(name, offset):
+    random = np.random.default_rng(3)
+    scenes = [moved(random) for _ in range(5)]
+    demos = [serving(scene, random, by=[scene[name] * offset * DOWN] * 2) for scene in scenes]
+    model = PMDS.fit(demos, frames=scenes, max_spread=1.0)
+    assert name not in [tie.frame for tie in model.ties if tie.event.startswith("pass")]
+
+
+@pytest.mark.parametrize("seed", [6, 13, 15])
+def test_a_pass_leaves_room_to_bend(seed):
+    random = np.random.default_rng(seed)
+    scenes = [moved(random) for _ in range(2)]
+    demos = [serving(scene, random, by=[scene["bowl"] * OVER_BOWL] * 2) for scene in scenes]
+    model = PMDS.fit(demos, frames=scenes)
+    assert [tie.frame for tie in model.ties] == ["base", "cup", "bowl", "tray", "tray"]
+    usual = longest(acceleration(model.rollout(0.01).position, 0.01))
+    assert longest(acceleration(model.rollout(0.01, frame=moved(random)).position, 0.01)) < 3 * usual
+
+
 def test_a_lift_at_the_end_stays_above_the_grasp():
     model = PMDS.fit(serving(SCENE).between(0, 4), frames=SCENE)
     assert chosen(model) == {"start": "base", "grasp": "cup", "end": "cup"}
@@ -121,6 +149,7 @@ def test_a_contact_is_tied_to_what_is_touched(felt):
     )
     model = PMDS.fit(demo, frames={"bowl": SCENE["bowl"]})
     assert chosen(model) == {"start": "base", "contact": "bowl", "end": "base"}
+    assert str(model.ties[1]).endswith(f"goes with bowl; a {'force' if felt else 'halt'} showed it")
     path = model.rollout(0.01, frame={"bowl": SE3(-0.1, 0, 0.02) * SCENE["bowl"]}).position
     assert np.linalg.norm(path - button.t - [-0.1, 0, 0.02], axis=1).min() < 0.002
 
@@ -132,6 +161,18 @@ def test_a_pause_beside_an_object_is_no_contact(force):
     before, after = SE3(0, -0.25, 0) * over, SE3(0, 0.25, 0.02) * over
     demo = through([(pose, OPEN) for pose in (before, over, over, after)])
     demo = demo.replace(wrench=np.outer(demo.t > 0.2, [0, force, 0, 0, 0, 0]))
+    assert chosen(PMDS.fit(demo, frames={"bowl": SCENE["bowl"]})) == {"start": "base", "end": "base"}
+
+
+@pytest.mark.parametrize(
+    "times, force",
+    [((0, 0.2), [-8, 0, 0]), ((0.85, 2.1), [-8, -3, 3]), ((0.5, 2.5), [-8, 0, 0])],
+    ids=["a hand at the start", "as it comes to rest", "across the way"],
+)
+def test_a_wrong_reading_on_a_level_way_is_no_contact(times, force):
+    over = SCENE["bowl"] * SE3(-0.1, 0, 0.08) * ON_CUP
+    demo = through([(pose, OPEN) for pose in (SE3(0, -0.25, 0) * over, over, over, SE3(0, 0.25, 0) * over)])
+    demo = demo.replace(wrench=np.outer((demo.t >= times[0]) & (demo.t < times[1]), [*force, 0, 0, 0]))
     assert chosen(PMDS.fit(demo, frames={"bowl": SCENE["bowl"]})) == {"start": "base", "end": "base"}
 
 

@@ -14,7 +14,7 @@ from hilctl.models.objects import BASE
 from hilctl.trajectory import Array
 
 _NEAR = 0.1  # m
-_REACH = 2.5  # times `near`: from farther, no grip or contact is an object's
+REACH = 2.5  # times `near`: from farther, no grip, contact or pass is an object's
 _CLOSE = 1.5  # times `near`: nor is an end of the path, or a halt with no force to show for it
 _FORCE = 5.0  # N
 _STILL = 0.01  # m/s
@@ -29,6 +29,7 @@ class Event(NamedTuple):
     start: float
     end: float
     frame: str
+    shown_by: str = ""  # "force" or "halt", for a contact
 
 
 class Outline(NamedTuple):
@@ -79,7 +80,7 @@ def find_events(take: Outline, origins: dict[str, Array], fixed: set[str]) -> li
     held = lift(nearest(0.0, 1.0)[0], 0.0) if begins_holding else None
     events, free = [Event("start", 0.0, 0.0, nearest(0.0, _CLOSE)[1])], np.ones(len(take.t), bool)
     for grip in grips:
-        index, frame = nearest(grip.start, _REACH)
+        index, frame = nearest(grip.start, REACH)
         last, later = events[-1], take.t > grip.start
         if grip.grasp:
             held = lift(index, grip.start) if held is None else held
@@ -98,14 +99,21 @@ def find_events(take: Outline, origins: dict[str, Array], fixed: set[str]) -> li
     velocity = np.gradient(take.points[:, :3], take.t, axis=0)
     still = np.linalg.norm(velocity, axis=1) < 3 * _STILL
     gripped = np.isin(owners, [event.frame for event in events if event.kind in ("grasp", "release")])
-    pressing = _pressing(take, velocity) & (closest < _REACH)
-    halts = still & (((closest < _CLOSE) & ~gripped) | pressing)
+    force = _force(take)
+    pressing = _pressing(take, force, velocity) & (closest < REACH)
+    close = still & (closest < _CLOSE) & ~gripped
+    halts = close | (still & pressing)
     for rows in np.split(np.arange(len(still)), np.flatnonzero(np.diff(still)) + 1):
         if halts[rows].any():  # a hand that only pauses leaves a force too, which friction holds
             halts[rows] &= _comes_up_to(take, rows, places[rows[0], distances[rows[0]].argmin()])
     for end in take.points[[0, -1], :3]:
         free &= np.linalg.norm(take.points[:, :3] - end, axis=1) > CLEAR
-    touching = free & (halts | (pressing & ~still))
+    # A force that sets in as the tool comes to rest belongs to that halt.
+    sliding = _lasting(take, pressing & ~still)
+    for rows in np.split(np.arange(len(still)), np.flatnonzero(np.diff(pressing)) + 1):
+        if sliding[rows].any():  # the reading's error can be as large, and changes along the way
+            sliding[rows] &= _meets(take, force, rows)
+    touching = free & (halts | sliding)
     # The path needs room to pass from one object to another, and a contact gives way for that.
     travelled, crowded = tables.arc_length(take.points), np.zeros(len(take.t), bool)
     for frame in set(owners[touching]):
@@ -119,10 +127,11 @@ def find_events(take: Outline, origins: dict[str, Array], fixed: set[str]) -> li
             crowded |= (owners == frame) & (KDTree(marks[:, None]).query(travelled[:, None])[0] < take.near)
     for row in np.flatnonzero(touching & ~crowded):
         after = sum(event.start < take.t[row] for event in events)
-        if (events[after - 1].kind, events[after - 1].frame) == ("contact", owners[row]):
-            events[after - 1] = events[after - 1]._replace(end=take.t[row])
+        last, sign = events[after - 1], "halt" if close[row] else "force"
+        if (last.kind, last.frame) == ("contact", owners[row]):
+            events[after - 1] = last._replace(end=take.t[row], shown_by=sign if close[row] else last.shown_by)
         else:
-            events.insert(after, Event("contact", take.t[row], take.t[row], owners[row]))
+            events.insert(after, Event("contact", take.t[row], take.t[row], owners[row], sign))
     for end, beside in (0, 1), (-1, -2):  # a lift that ends with the object in the gripper has no nearest
         apart = np.linalg.norm(take.place(events[end].start) - take.place(events[beside].start))
         if len(events) > 2 and events[end].frame == BASE and apart < _CLOSE * take.near:
@@ -146,14 +155,33 @@ def _comes_up_to(take: Outline, halt: NDArray[np.intp], origin: Array) -> bool:
     return bool(((rises.max(axis=1) > _STEEP) & (rises.min(axis=1) > -_LEVEL)).any())
 
 
-def _pressing(take: Outline, velocity: Array) -> Array:
-    """Where a force acts that the tool does not give way to, as it would to a hand, and that is no weight."""
+def _meets(take: Outline, force: Array, rows: NDArray[np.intp]) -> bool:
+    """Whether the tool comes to these rows against the force, or leaves them with it, as at a surface."""
+    for row, way in (rows[0], take.points[rows[0] :: -1, :3]), (rows[-1], take.points[rows[-1] :, :3]):
+        away = (way - way[0])[tables.arc_length(way) < take.near]
+        distances = np.linalg.norm(away, axis=1)
+        clear = distances > CLEAR
+        if not clear.any() or (away @ force[row] > distances * np.linalg.norm(force[row]) / 2)[clear].any():
+            return True
+    return False
+
+
+def _force(take: Outline) -> Array:
+    """In N. The first reading counts as a bias only if the rest bear that out: a hand may push already."""
     if "wrench" not in take.carried:
-        return np.zeros(len(take.t), bool)
+        return np.zeros((len(take.t), 3))
     force = gaussian_filter1d(take.carried["wrench"][:, :3], 2.0, axis=0)
-    force -= force[0]
+    return np.asarray(min(force, force - force[0], key=lambda each: np.median(np.linalg.norm(each, axis=1))))
+
+
+def _pressing(take: Outline, force: Array, velocity: Array) -> NDArray[np.bool_]:
+    """Where a force acts that the tool does not give way to, as it would to a hand, and that is no weight."""
     size = np.linalg.norm(force, axis=1)
     resisted = (
         (size > _FORCE) & (np.sum(force * velocity, axis=1) < _STILL * size) & (force[:, 2] > -size / 2)
     )
-    return np.asarray(minimum_filter1d(resisted, max(round(_BRIEFEST / take.t[1]), 1)))
+    return _lasting(take, resisted)
+
+
+def _lasting(take: Outline, rows: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    return np.asarray(minimum_filter1d(rows, max(round(_BRIEFEST / take.t[1]), 1)))

@@ -1,8 +1,9 @@
 """One path from demonstrations among objects, with each part tied to the object that it depends on."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import TypeAlias
 
@@ -14,7 +15,7 @@ from hilctl.errors import InputError
 from hilctl.geometry.poses import PoseLike
 from hilctl.models import checks, tables
 from hilctl.models.fitting.alignment import align, check_agreement
-from hilctl.models.fitting.events import Event, Outline, find_events
+from hilctl.models.fitting.events import REACH, Event, Outline, find_events
 from hilctl.models.fitting.preparation import PreparedDemo
 from hilctl.models.fitting.splines import condensed
 from hilctl.models.grips import CLEAR
@@ -28,7 +29,7 @@ _IDENTITY = np.array([0.0, 0, 0, 0, 0, 0, 1])
 _NOISE = 0.003  # m by which a person misses the same place twice
 _CLEARLY = 3.0  # times less spread, for a frame to take a stretch with no event in it
 _CLOSING = 0.05  # s into a grasp, from which the fingers may move the object
-_SHORTEST_PASS = 0.1  # s
+_SHORTEST_PASS = 0.5  # s, for two takes, whose paths may just cross. More are less likely to
 
 
 def tie(
@@ -64,22 +65,31 @@ def tie(
         for events in found:
             events[i] = events[i]._replace(frame=frame)
 
+    held_in = partial(_held, fixed=fixed, moved=moved)
     if len(takes) == 1:
         path, outline, events, shown = takes[0], outlines[0], found[0], scenes[0]
     else:
         turns = [Rotation.from_quat(poses[:, 3:]).mean().as_quat() for poses in scenes.swapaxes(0, 1)]
         shown = np.hstack([scenes[:, :, :3].mean(axis=0), turns])
-        path, outline, events = _mean(takes, outlines, found, names, scenes, shown, choices, max_spread)
+        path, outline, events = _mean(
+            takes, outlines, found, names, scenes, shown, held_in, choices, max_spread
+        )
     ties = _ties(outline, events)
     for label in choices:
         checks.choice("the event of a tie", label, [each.event for each in ties])
+    objects = Objects(names, shown, _shares(outline, ties, names), tuple(ties), held_in(events))
+    return replace(path, objects=objects)
+
+
+def _held(events: list[Event], fixed: set[str], moved: set[str]) -> dict[str, float]:
+    """The phase from which the tool moves each object that it does move."""
     held: dict[str, float] = {}
     for i, event in reversed([*enumerate(events)][1:]):
         # What a camera saw only once seems to stay put too, so only a return to it is taken as proof.
         returns = event.frame in fixed and event.frame in [later.frame for later in events[i + 1 : -1]]
         if event.frame in moved or (event.kind == "grasp" and event.frame != BASE and not returns):
             held[event.frame] = float(event.start) + _CLOSING
-    return replace(path, objects=Objects(names, shown, _shares(outline, ties, names), tuple(ties), held))
+    return held
 
 
 def poses_met(demo: Trajectory) -> dict[str, Array]:
@@ -94,6 +104,7 @@ def _mean(
     names: tuple[str, ...],
     scenes: Array,
     shown: Array,
+    held_in: Callable[[list[Event]], dict[str, float]],
     choices: Mapping[str, str],
     max_spread: float | None,
 ) -> tuple[PreparedDemo, Outline, list[Event]]:
@@ -110,9 +121,9 @@ def _mean(
     mean, stamps, typical = align(alike)
     outline, t = Outline.of(mean), mean.t
     events = [
-        Event(kind, float(start), float(end), frame)
-        for kind, *own, frame in found[typical]
-        for start, end in [np.interp(own, stamps[typical], t)]
+        event._replace(start=float(start), end=float(end))
+        for event in found[typical]
+        for start, end in [np.interp([event.start, event.end], stamps[typical], t)]
     ]
     values = np.array(
         [tables.resample(s, take.t, take.values) for take, s in zip(takes, stamps, strict=True)]
@@ -137,7 +148,14 @@ def _mean(
     path, misses = solve(events)
     unexplained = np.sqrt(np.mean(np.sum(misses[:, :, :3] ** 2, axis=2), axis=0))
     spreads = _spreads(values[:, :, :3], scenes) + _NOISE
-    if passes := _passes(t, spreads, unexplained, [*names, BASE], _ties(outline, events)):
+    # An object says nothing of the path once the tool has moved it, nor from afar, where its turn is a lever.
+    held = held_in(events)
+    for k, name in enumerate(names):
+        far = np.linalg.norm(path[:, :3] - shown[k, :3], axis=1) > REACH * outline.near
+        spreads[k, far | (t > held.get(name, np.inf))] = np.inf
+    best = np.where(_CLEARLY * spreads.min(axis=0) < unexplained, spreads.argmin(axis=0), -1)
+    least = _SHORTEST_PASS / min(len(takes) - 1, 5)
+    if passes := _passes(outline, t, best, [*names, BASE], _ties(outline, events), least):
         labelled = zip(_labels(passes), passes, strict=True)
         passes = [each._replace(frame=choices.get(label, each.frame)) for label, each in labelled]
         events = sorted(events + passes, key=lambda event: event.start)
@@ -159,17 +177,26 @@ def _spreads(points: Array, scenes: Array) -> Array:
     return np.array(spreads)
 
 
-def _passes(t: Array, spreads: Array, unexplained: Array, frames: list[str], ties: list[Tie]) -> list[Event]:
-    """The stretches between ties in which the takes agree far better in one frame than the ties explain."""
-    best = np.where(_CLEARLY * spreads.min(axis=0) < unexplained, spreads.argmin(axis=0), -1)
-    for each in ties:
-        best[(each.start <= t) & (t <= each.end)] = -1
-    edges = np.r_[0, np.flatnonzero(np.diff(best)) + 1, len(t)]
-    return [
-        Event("pass", t[first], t[end - 1], frames[best[first]])
-        for first, end in pairwise(edges)
-        if best[first] >= 0 and t[end - 1] - t[first] >= _SHORTEST_PASS
-    ]
+def _passes(
+    path: Outline, t: Array, best: Array, frames: list[str], ties: list[Tie], least: float
+) -> list[Event]:
+    """The stretches between ties in which one frame is `best` for `least` s. It is −1 where none is.
+
+    The path needs room to go from one frame to another, so a pass gives way to a tie and to a longer pass.
+    """
+    travelled, tied, passes = np.interp(t, path.t, _travelled(path)), [*ties], []
+    stretches = np.split(np.arange(len(t)), np.flatnonzero(np.diff(best)) + 1)
+    for rows in sorted((rows for rows in stretches if best[rows[0]] >= 0), key=len, reverse=True):
+        frame, free = frames[best[rows[0]]], np.ones(len(rows), bool)
+        for each in tied:
+            first, last = np.interp([each.start, each.end], t, travelled)
+            room = path.near * (each.frame != frame)
+            free &= (travelled[rows] < first - room) | (travelled[rows] > last + room)
+        for part in np.split(rows[free], np.flatnonzero(np.diff(rows[free]) > 1) + 1):
+            if len(part) and t[part[-1]] - t[part[0]] >= least:
+                passes.append(Event("pass", t[part[0]], t[part[-1]], frame))
+                tied.append(Tie("pass", frame, t[part[0]], t[part[-1]]))
+    return sorted(passes, key=lambda event: event.start)
 
 
 def _ties(path: Outline, events: list[Event]) -> list[Tie]:
@@ -187,7 +214,7 @@ def _ties(path: Outline, events: list[Event]) -> list[Tie]:
         way = np.arange(rows[i][1], max(rows[i][1], rows[i + 1][0]) + 1)
         rows[i][1], rows[i + 1][0] = edge(before.kind, way), edge(after.kind, way[::-1])
     return [
-        Tie(label, event.frame, float(path.t[first]), float(path.t[end]))
+        Tie(label, event.frame, float(path.t[first]), float(path.t[end]), event.shown_by)
         for label, event, (first, end) in zip(_labels(events), events, rows, strict=True)
     ]
 
