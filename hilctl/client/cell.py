@@ -110,10 +110,13 @@ class Cell(ArmClient, Skills):
     ) -> None:
         """Say where a body is, from your own camera code. It then serves as a tracked body does.
 
+        A stream of poses is cleared of its noise and of single stray frames.
+
         Args:
             pose: `T_base_body` or, with `camera`, `T_camera_body`. A position alone is not turned.
             stamp: when the picture was taken, on the clock of `now()`. By default, now.
-            timeout: the age, in s, at which the pose is stale and the body lost. It may be infinite.
+            timeout: the age, in s, at which the pose is stale and the body lost. It may be infinite,
+                and then the pose is taken as it is.
             camera: a `[hand_eye.NAME]` of the cell file.
         """
         if camera is not None and camera not in self._hand_eye:
