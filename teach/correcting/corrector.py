@@ -137,7 +137,6 @@ class Corrector:
         """The next version, if there is a change and preflight accepts it."""
         rows, revision = active.samples[active.spent : active.learned], active.revision
         samples = np.frombuffer(b"".join(rows)).reshape(-1, COLUMNS)
-        revision.notes += [note for note in disregarded(samples) if note not in revision.notes]
         try:
             if (change := corrected(active.model, active.performance.model, samples)) is None:
                 active.spent = active.learned
@@ -148,8 +147,11 @@ class Corrector:
             revision.problem = str(error)
             active.spent = active.learned  # or it would spoil each later correction of a rhythm
             return None
-        revision.notes, revision.problem = revision.notes + notes, None
-        return change.model
+        else:
+            revision.notes, revision.problem = revision.notes + notes, None
+            return change.model
+        finally:  # after what did change
+            revision.notes += [note for note in disregarded(samples) if note not in revision.notes]
 
     def _swap(self, active: _Correction, model: Model) -> None:
         name = active.revision.ref

@@ -23,6 +23,7 @@ PHASE, COLUMNS = SAMPLE, SAMPLE + 8
 """A sample is a setpoint's `correction`, its `phase` and its `target_pose`."""
 
 LEAST_TIME = 0.15  # s: less is a brush
+SAME_PLACE = 0.25  # s of phase
 SPACING = 0.001  # m of path between knots
 SMOOTHING = 0.004  # m of path, as a standard deviation
 MARGIN = 0.02  # m beyond the path's ends, for the smoothing
@@ -72,12 +73,20 @@ def corrected(model: Model, performed: Model, samples: Array) -> Corrected | Non
 
 
 def disregarded(samples: Array) -> list[str]:
-    """A note on each force that proved to be no hand's."""
+    """A note on each force that was taken for no hand's, unless the tool was then led from there."""
     causes = {
         Lead.STEADY: "a force that stayed the same, as from a weight or a wrong reading",
-        Lead.OBSTACLE: "something that only stood in the tool's way",
+        Lead.OBSTACLE: "a force that only stood in the tool's way; if that was your hand, slow the run",
     }
     void = samples[samples[:, STATE] >= Lead.STEADY]
+    for lead in _leads(samples):
+        led = lead[_size(lead[:, :6]) > LEAST_OFFSET]
+        if len(led):
+            there = (
+                abs(void[:, PHASE] - void[:, PHASE].clip(led[:, PHASE].min(), led[:, PHASE].max()))
+                < SAME_PLACE
+            )
+            void = void[~(there & (void[:, CLOCK] <= led[-1, CLOCK]))]
     notes = [f"at {row[PHASE]:.1f} s nothing was learned from {causes[Lead(row[STATE])]}" for row in void]
     return [*dict.fromkeys(notes)]
 
@@ -206,7 +215,10 @@ def _retime(model: Model, lead: Array, slowness: Array) -> list[str]:
     rows = rows % (len(slowness) - 1) if model.periodic else rows.clip(0, len(slowness) - 1)
     slowness[rows] = taken.clip(0.25)
     change = f"{abs(extra[-1]):.1f} s {'longer' if extra[-1] > 0 else 'less'}"
-    return [f"the part from {rows[0] * step:.1f} to {rows[-1] * step:.1f} s takes {change}"]
+    first, last = rows[0] * step, rows[-1] * step
+    if extra[-1] > 0 and reached[-1] - reached[0] < LEAST_TIME:
+        return [f"it pauses for {extra[-1]:.1f} s at {first:.1f} s"]
+    return [f"the part from {first:.1f} to {last:.1f} s takes {change}"]
 
 
 def _path_notes(phases: Array, path: Array, offsets: Array) -> list[str]:

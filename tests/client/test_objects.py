@@ -1,5 +1,6 @@
 """Skills that are tied to several objects, in a cell, and bodies from the user's own camera."""
 
+import itertools
 import math
 import shutil
 
@@ -70,6 +71,38 @@ def test_a_stale_object_pauses_only_the_part_that_needs_it(cell):
     cell.scene.place("tray", USUAL["tray"])
     assert run.wait(None, camera(cell, "tray")) == "finished"
     assert math.dist(on_tray(cell), cell.shown) < BOUND
+
+
+def test_a_noisy_camera_with_stray_frames_costs_no_time(cell):
+    random, frames = np.random.default_rng(0), itertools.count(1)
+
+    def look():
+        low = SE3(0, 0, -0.05 * (next(frames) % 20 == 0))
+        for name in "cup", "tray":
+            shift, turn = random.normal(0, 0.002, 3), random.normal(0, math.radians(1), 3)
+            cell.set_body(f"seen_{name}", low * SE3(shift) * truth(cell, name) * SE3.RPY(turn))
+
+    def seconds(run):
+        log = run.log()
+        return log[log["approach"] < 0.5].duration
+
+    usual = seconds(serve(cell, MOVED)[2])
+    lay(cell, MOVED)
+    look()
+    run = cell.run("serve", frame={"cup": "seen_cup", "tray": "seen_tray"})
+    deadline = cell.now() + 2 * usual
+    while (outcome := run.wait(1 / 30)) == "running" and cell.now() < deadline:
+        look()
+    assert outcome == "finished" and seconds(run) < usual + 0.2
+    assert math.dist(on_tray(cell), cell.shown) < BOUND
+
+
+@pytest.mark.parametrize("low", [0.002, 0.004])
+def test_coming_down_on_a_tray_that_is_seen_too_low_is_no_correction(cell, low):
+    lay(cell, USUAL)
+    run = cell.correct("serve", frame={"tray": SE3(0, 0, -low) * USUAL["tray"]})
+    assert run.wait(30) == "finished" and run.ref == "serve@1"
+    assert "stood in the tool's way" in run.revision().notes[0]
 
 
 def test_a_run_with_the_cup_in_hand_is_swapped_adjusted_stopped_and_resumed(cell):

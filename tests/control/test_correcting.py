@@ -67,6 +67,22 @@ def test_a_ur_that_is_seized_at_speed_takes_the_correction_and_names_a_gentle_sp
     assert cell.correct("arch@1").notes[-1].endswith("to seize it, use speed 0.39")
 
 
+def test_a_ur_that_is_seized_as_it_turns_takes_the_correction():
+    with simulate("ur", realism="poor") as cell:
+        t = np.linspace(0, 4, 401)
+        share = (1 - np.cos(np.pi * t / 4)) / 2
+        quats = Rotation.from_rotvec(np.outer(share, [0, 0, -1.3])) * Rotation.from_quat(cell.pose()[3:])
+        position = np.outer(share, [0, 0.32, 0]) + np.array([0.42, -0.25, 0.16])
+        cell.import_demo(hilctl.Trajectory(t, position, quats.as_quat()), "turn")
+        cell.learn("turn", trim=False)
+        run = cell.correct("turn")
+        until(cell, 2.0)
+        cell.hand.push([0, 0, 0.05], 1.5)
+        assert run.wait() == "finished" and run.ref == "turn@2"
+        assert points(cell.model(run.ref))[:, 2].max() == pytest.approx(0.21, abs=0.003)
+        assert not any("nothing was learned" in note for note in run.revision().notes)
+
+
 @pytest.mark.parametrize(
     "arm, force, seconds, most",
     [
@@ -126,6 +142,7 @@ def test_a_hand_can_lead_the_tool_from_an_obstacle_and_over_it():
         cell.home().wait()
         wall = cell.scene.add("wall", (0.2, 0.02, 0.3), (0.45, 0.0, 0.16))
         assert cell.run("arch").wait() == "finished" and wall.peak_force == 0
+        assert not any("nothing was learned" in note for note in run.revision().notes)
 
 
 def test_a_hand_that_slows_the_tool_as_it_leads_is_no_obstacle(cell):
@@ -158,6 +175,7 @@ def test_holding_back_and_urging_on_change_the_timing_alone(cell):
     run.wait()
     assert cell.model(run.ref).duration == pytest.approx(old.duration + 1.0, abs=0.2)
     assert off(old, points(cell.model(run.ref))) < UNCHANGED
+    assert re.fullmatch(r"it pauses for \S+ s at 1\.\d s", run.revision().notes[0])
     run = cell.correct("arch@1")
     lead(cell, old, (0, 0, 0), 1.0, 1.5, speed=1.6)
     run.wait()

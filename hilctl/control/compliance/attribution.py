@@ -47,7 +47,8 @@ ATTRIBUTION = layout(
     carried=float,  # m along the force
     hand=bool,  # it has, in this lead. Since it last did,
     slid=6,  # the offset has gained this,
-    headway=float,  # and the tool has gone so many m along its path
+    headway=float,  # and the tool has gone so many m along its path,
+    pressed=float,  # of which at least so many only into a grip
     # Is it a wall's?
     place=6,  # of the tool as the lead began, and the direction of its path there
     depth=float,  # m that the tool has gone on against the force
@@ -104,6 +105,7 @@ def watch_work(
         store(it.place, 0, tool + heading)
     it.headway += dot(vector_at(estimate.velocity, 0), heading) * dt * (force > LIGHT)
     it.peak = max(it.peak, force)
+    it.pressed = max(-dot(vector_at(estimate.external, 0), heading), 0.0) / RIGID
     if _carry(it, estimate, p, force > LIGHT / 2, dt) > 0 and not it.stopped:
         against = -dot(vector_at(estimate.external, 0), heading) > force / 2
         it.stopped, it.rigid = True, against and 0 < RIGID * it.depth < it.peak - LIGHT
@@ -153,7 +155,7 @@ def in_the_way(it: Record, resting: bool, gone: bool) -> bool:
 def turned_aside(it: Record, most: float) -> bool:
     """Whether the tool has gone over `most` m off its path as it went on, since it was last carried."""
     slid = norm(vector_at(it.slid, 0)) + LEVER * norm(vector_at(it.slid, 3))
-    return bool(slid > most and it.headway > HEADWAY)
+    return bool(slid > most and it.headway - it.pressed > HEADWAY)
 
 
 @kernel

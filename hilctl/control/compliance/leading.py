@@ -57,6 +57,7 @@ LINGER = 0.5  # s without a force that end a lead; and for which a steady one mu
 PACE_TIME, PACE_RECOVERY = 0.12, 0.5  # s
 GLIDE, GLIDE_TIME = 2.0, 0.25  # a lasting force moves the tool so many times faster again, after so many s
 COASTING = 0.04  # s in which that ends once the force has gone
+SERVO_TURN = 0.4  # rad/s before the glide: a position servo that gives way faster rocks in a firm hand
 PROBING = 0.15  # of the usual rate, at which an offset fades while the hand may still be there
 WRIST = 0.04  # m of giving way that a radian counts as: a hand turns the tool far with a steady moment
 STANDING = 0.005  # m/s: a path that is this slow has no direction to be led along
@@ -95,6 +96,9 @@ LEADING = layout(
     struck=bool,
     steady=float,
     void=int,  # `Lead.STEADY` or `Lead.OBSTACLE`, until it is armed again; or 0
+    proven=bool,  # a hand or the key has had a part in the offset
+    arrived=bool,  # the force has acted at a grip or the end,
+    landed=bool,  # and was that of what the tool came down on
     bias=SIGNAL,  # from before the hand came
     steadiness=STEADINESS,
     attribution=ATTRIBUTION,
@@ -139,6 +143,7 @@ def begin_step(box: Boxed, lead_box: Boxed, tracking_box: Boxed, run_box: Boxed,
     if led := led and lead.engaged:
         remaining = _way_to(lead, run, table, place)
         _go_with(lead, t, run, min(place, run.ceiling), remaining > ARRIVING)
+        lead.arrived |= remaining <= ARRIVING
         copy(lead.offset, lead.left_at, len(lead.offset))
         lead.faded, lead.kept_until = 0.0, place if remaining < KEPT else -math.inf
         lead.spare = remaining - fade_length(math.sqrt(inner(run, lead.offset, lead.offset)))
@@ -156,6 +161,7 @@ def begin_step(box: Boxed, lead_box: Boxed, tracking_box: Boxed, run_box: Boxed,
         t.yielding.touched = False
     t.task.yield_force = lead.tolerance + FIRM * firm
     _note(lead, t, run, led, tracking.gripping)
+    _disown_landing(lead, tracking.gripping)
 
 
 @kernel
@@ -191,7 +197,7 @@ def move_grip(box: Boxed, lead_box: Boxed, run_box: Boxed, table: Array, phase: 
         for k in range(6):
             lead.left_at[k] = lead.rested_at[k] = lead.offset[k]
             run.error[k] = run.tangent[k] = 0.0
-        lead.engaged, lead.void = False, 0
+        lead.engaged, lead.void, lead.proven = False, 0, True
     return way
 
 
@@ -239,8 +245,12 @@ def _feel(lead: Record, t: Record, run: Record, gripping: bool) -> bool:
         if estimate.compliant and start == FORCE:  # a wrong reading does not bend the springs
             borne = clip(p.give_rate * dot(vector_at(estimate.deflection, 0), heading), 0.0, speed)
             speed, lead.withheld = borne, (speed - borne) * dt
+        elif not estimate.compliant and start == MOMENT:
+            speed = min(speed, SERVO_TURN * p.lever)
         velocity, glide = scale(heading, per_metre * speed), vector_at(lead.glide, start)
         glide = add(glide, scale(subtract(scale(velocity, GLIDE * lead.share), glide), dt / GLIDE_TIME))
+        if t.yielding.touched:  # the ordinary law gives way too, and with both the tool would swing
+            glide = scale(glide, 1 - dt / COASTING)
         store(lead.glide, start, glide)
         store(lead.twist, start, add(velocity, scale(glide, clip(1 - lead.unfelt / COASTING, 0.0, 1.0))))
     return bool(lead.engaged and lead.unfelt < COASTING)
@@ -390,3 +400,22 @@ def _note(lead: Record, t: Record, run: Record, led: bool, gripping: bool) -> No
         state = Lead.LINGERING.value
     sample[STATE] = state
     sample[CLOCK] += run.rate * t.dt
+
+
+@kernel
+def _disown_landing(lead: Record, gripping: bool) -> None:
+    """A force at a grip or the end that never carried the tool is what it came down on, and no correction.
+
+    The offset stays, so that the fingers can act where the tool has stopped. The sample does not show it.
+    """
+    lead.proven |= lead.engaged and lead.attribution.hand
+    if lead.proven:
+        lead.landed = False
+    elif lead.landed or (lead.arrived and (lead.rested >= LINGER or not lead.engaged)):
+        later = Lead.GRIPPING.value if gripping else Lead.NONE.value
+        store(lead.sample, 0, (0.0,) * 6)
+        if lead.sample[STATE] < Lead.STEADY.value:
+            lead.sample[STATE] = later if lead.landed else Lead.OBSTACLE.value
+        lead.landed = True
+    if not lead.engaged and length(lead.offset, 0, 6) == 0:
+        lead.proven = lead.arrived = lead.landed = False
