@@ -162,7 +162,7 @@ def test_the_gripper_and_the_wrist_go_round_an_obstacle_above_the_path(name, hei
 
 
 def test_what_the_gripper_holds_goes_round_too():
-    with picking_cell() as cell:
+    with picking_cell("ur") as cell:
         sphere = (*(PICK + PLACE) / 2 + UP + (0.058, 0, -0.01), 0.015)
         run = cell.run("move", obstacles=[sphere])
         log = watch(cell, seconds=30)

@@ -86,7 +86,7 @@ def test_a_cell_on_three_machines(tmp_path, monkeypatch):
 
         # Only the arm's machine can tell how control is scheduled.
         until(lambda: user.processes()["control"].state == "running")
-        assert any("priority" in finding.what for finding in examine(arm.bus))
+        until(lambda: any("priority" in finding.what for finding in examine(arm.bus)))
         assert not any("priority" in finding.what for finding in examine(desk.bus))
 
         # Teach, on the desk, learns a skill and hands it to control. A slow reader holds nothing up.
