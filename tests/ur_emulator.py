@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 
 from cells import until
@@ -33,6 +34,15 @@ class Emulator:
         with socket.create_connection((self.host, 30003)) as scripts:
             scripts.sendall(b"def theirs():\n  sleep(100)\nend\n")
             until(self.dashboard.has_program)
+
+    def clear_up(self):
+        """A program that started under a press has left that force in the sensor's zero."""
+        self.emulate("reset")
+        self.emulate("drift 0")
+        self.hand.release()
+        time.sleep(0.2)
+        self.start_program()
+        self.dashboard.stop_program()
 
     def report(self):
         return json.loads(self.dashboard.ask("emulate report"))

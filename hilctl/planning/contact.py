@@ -30,10 +30,10 @@ from hilctl.messages import Six
 from hilctl.messages.control import GripEvent
 from hilctl.models import Model
 from hilctl.models.settings import Skill
+from hilctl.models.strokes import along_strokes, directions, pressed
 from hilctl.models.tables import arc_length, resample
 from hilctl.trajectory import Array
 
-from .surfaces import Surface, along_strokes, directions, surface_under
 from .timing import FASTEST
 
 NEAR = 0.03  # m from a surface, or from where something was let go, within which the offset is kept
@@ -116,13 +116,6 @@ def lay_out(model: Model, grips: list[GripEvent], arm: Arm, limits: Limits) -> C
     return whole
 
 
-def check_press(model: Model) -> None:
-    """Refuse a skill that presses, if no arm could. Without an orientation, only its run can tell."""
-    if model.skill.press and model.space == "pose":
-        position, tool = model.table[:, :3], Rotation.from_quat(model.table[:, 3:7])
-        _pressed(model.skill.press, position, tool, model.carried.get("wrench"), model.phases)
-
-
 def check_spring_reaches(contact: Contact | None, until_force: float) -> None:
     if contact and contact.rows[:, IMPEDANCE].any() and until_force > STRONGEST:
         raise InputError(
@@ -153,7 +146,7 @@ class _SkillRows:
             self._search(skill.search, grips)
 
     def _press(self, force: float | str) -> None:
-        surface, newtons = _pressed(force, self.position, self.tool, self.wrench, self.phases)
+        surface, newtons = pressed(force, self.position, self.tool, self.wrench, self.phases)
         near = surface.height < NEAR
         self.rows[near, BEHAVIOUR], self.rows[:, ON_SURFACE] = Behaviour.PRESS, surface.touching
         self.rows[:, PRESS] = near * ~surface.leaving * newtons
@@ -216,23 +209,6 @@ class _SkillRows:
         """Keep `pace`, in m for each second of phase, to `speed` where no `room` is left."""
         allowed = np.sqrt(speed**2 + 2 * BRAKING * np.maximum(room - 0.002, 0.0))
         self.fastest[:] = np.minimum(self.fastest, allowed / np.maximum(pace, 1e-9))
-
-
-def _pressed(
-    force: float | str, position: Array, tool: Rotation, wrench: Array | None, phases: Array
-) -> tuple[Surface, float | Array]:
-    """The surface under a path, and the N with which it is pressed."""
-    surface = surface_under(position, tool.apply([0, 0, 1.0]), wrench, phases)
-    if not surface.touching.any():
-        raise InputError(
-            "the skill presses, but its path never comes down on a surface along the tool's z axis"
-        )
-    if (newtons := surface.force if isinstance(force, str) else force) is None:
-        raise InputError(
-            'press is "recorded", but the take shows no force against a surface. Only a sensor beyond '
-            "the guiding hand records one; give press in N instead"
-        )
-    return surface, newtons
 
 
 def _keep_from(row: int, rows: Array, position: Array) -> None:

@@ -14,7 +14,7 @@ from hilctl.models.fitting.cycles import trim_to_cycles
 from hilctl.models.fitting.spread import impedance_from_spread
 from hilctl.models.fitting.tying import poses_met
 from hilctl.models.grips import LEAST_CHANGE
-from hilctl.planning.contact import check_press
+from hilctl.models.strokes import check_press
 from hilctl.trajectory import Trajectory, body_channel
 
 from .catalog import Library

@@ -22,7 +22,7 @@ pytest.importorskip("rtde_control")
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory, shared_emulator):
-    (emulator := shared_emulator).emulate("reset")
+    (emulator := shared_emulator).clear_up()
     folder = tmp_path_factory.mktemp("lab")
     shipped = files("hilctl.configs").joinpath("ur.toml").read_text()
     (file := folder / "ur.toml").write_text(

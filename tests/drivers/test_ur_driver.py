@@ -77,9 +77,7 @@ def no_priority(monkeypatch):
 
 @pytest.fixture
 def emulator(shared_emulator):
-    shared_emulator.emulate("reset")
-    shared_emulator.emulate("drift 0")
-    shared_emulator.hand.release()
+    shared_emulator.clear_up()
     return shared_emulator
 
 
@@ -174,6 +172,7 @@ def test_a_cell_that_starts_pressed_stays_stopped_until_the_tool_is_free(emulato
         rig.until(lambda: rig.state.fault)
         assert "as the cell starts" in rig.state.fault and not any(rig.state.wrench)
         emulator.hand.release()
+        watch(rig, 2 * WINDOW)
         rig.recover()
         rig.host.driver.tare()
         rig.tared()

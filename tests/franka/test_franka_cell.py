@@ -107,6 +107,7 @@ def test_doctor_leaves_the_running_cell_alone_and_payload_weighs_its_load(
     status, text = hilctl("doctor")
     assert (status, "the arm answers, in hold mode" in text) == (0, True)
     assert (server.look().moves, cell.status().fault) == (moves, None)
+    server.wait(0.6)  # a cell that has just come to rest is still finding its sensor's bias
     server.hang(0.8)
     assert "1.53 kg (+0.80 kg)" in hilctl("payload")[1]
     assert server.look().load[0] == pytest.approx(0.8, abs=0.01)
