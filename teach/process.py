@@ -10,6 +10,7 @@ from hilctl.config import CellConfig
 from hilctl.control.compliance.leading import fade_length
 from hilctl.files.recording import write_recording
 from hilctl.planning import planner
+from hilctl.runtime import realtime
 from hilctl.trajectory import Trajectory
 
 from .library import learning
@@ -27,6 +28,7 @@ def warm_up(_: CellConfig) -> None:
 
 def serve(config: CellConfig, bus: Bus, name: str) -> None:
     ending = threading.Event()
+    realtime.listen_on_the_loops_core()
     with closing(Teach(config, bus, bus.home)) as teach, ThreadPoolExecutor(1, "recorder") as thread:
 
         def record() -> None:

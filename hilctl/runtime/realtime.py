@@ -72,6 +72,15 @@ def enter() -> Granted:
     return Granted(True, core)
 
 
+def listen_on_the_loops_core() -> None:
+    """For a process that takes every state and setpoint. Its I/O thread keeps its ordinary priority.
+
+    The loops would otherwise have to wake another core for each sample, which costs them more than a tick.
+    """
+    for thread in _stream_threads() if wanted() else ():
+        os.sched_setaffinity(thread, {max(os.sched_getaffinity(0))})
+
+
 def _stream_threads() -> list[int]:
     """Starts the I/O threads of both lanes, so that neither inherits the core later."""
     for traffic in THREAD_PREFIX:

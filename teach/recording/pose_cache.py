@@ -39,6 +39,10 @@ class PoseCache:
                         pressed.append(key)
         return pressed
 
+    def shows(self, name: str) -> bool:
+        """Whether a body of that name is in view."""
+        return any((body := frame.find(name)) and body.tracked for frame in self.latest.values() if frame)
+
     def check_tracker(self, tracker: str) -> None:
         if tracker not in self.latest:
             sources = ", ".join(["arm", *self.latest])

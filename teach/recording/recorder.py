@@ -28,7 +28,7 @@ from .take import ActiveTake
 from .verdicts import judge
 
 CATCH_UP_TIMEOUT = 1.0
-"""Seconds for which control's last setpoints may be on their way."""
+"""Seconds for which control's last setpoints or poses may be on their way."""
 
 
 class Recorder:
@@ -72,6 +72,9 @@ class Recorder:
 
     def start(self, plan: StartTake) -> TakeState:
         """Begins a take's countdown. A refusal changes nothing."""
+        self._await_bodies(
+            [plan.relative_to] if isinstance(plan.relative_to, str) else plan.relative_to or []
+        )
         with self._lock:
             self.poll()
             if take := self.under_way:
@@ -150,6 +153,14 @@ class Recorder:
             self._flight.save(self._link.now())
             for stream in self._streams.values():
                 stream.close()
+
+    def _await_bodies(self, names: list[str]) -> None:
+        """A pose that was set a moment ago may still be on its way here."""
+        deadline = self._link.now() + CATCH_UP_TIMEOUT
+        self.poll()
+        while not all(map(self._poses.shows, names)) and self._link.now() < deadline:
+            self._link.sleep(0.002)
+            self.poll()
 
     def _drain(self) -> Messages:
         """What has arrived. The run log and the flight recorder have then seen it."""
