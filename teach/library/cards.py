@@ -16,7 +16,7 @@ _FILE = "entry.json"
 
 
 class Card(msgspec.Struct, omit_defaults=True):
-    """The fields mean what those of `Entry` do. 0.2.0 and before wrote none after `relative_to`."""
+    """The fields mean what those of `Entry` do. 0.1 wrote none after `relative_to`."""
 
     format: int
     created: Annotated[float, msgspec.Meta(ge=0, le=1e11)]

@@ -81,7 +81,7 @@ class RunStore:
         if not (path := folder / "run.npz").exists():
             with reading(folder):
                 return ref, read_recording(*sorted(folder.glob("log-*.mcap")))
-        with reading(path):  # as 0.2.0 and before wrote it
+        with reading(path):  # as 0.1 wrote it
             arrays = load_arrays(path)
             if arrays.pop("hilctl_run", None) != 1 or not {"t", "phase"} <= arrays.keys():
                 raise InputError("this is not a hilctl run")

@@ -36,7 +36,7 @@ def remove(library: Library, ref: str, kind: Kind | None) -> list[Entry]:
         users = _users(library, ref.partition("@")[0], found)
         for kind, each in found:
             store = library.stores[kind]
-            store.spend(each.partition("@")[0], 0)  # 0.2.0 and before left no mark
+            store.spend(each.partition("@")[0], 0)  # 0.1 left no mark
             try:
                 os.utime(store.folder(each), ns=(now, now))  # tells what was removed together
             except OSError as error:

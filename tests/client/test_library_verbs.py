@@ -125,7 +125,7 @@ def test_a_model_whose_demonstration_was_deleted_is_drawn_alone(library, home, t
     shutil.rmtree(home / "library/demos/reach/1")
     assert library.plot("reach", tmp_path / "a.svg") == "the model reach@1"
     assert library.import_demo(circles(START), "reach").ref == "reach@2"
-    (home / "library/demos/reach/2").rename(home / "library/demos/reach/1")  # as 0.2.0 numbered it
+    (home / "library/demos/reach/2").rename(home / "library/demos/reach/1")  # as 0.1 numbered it
     assert library.plot("reach", tmp_path / "a.svg") == "the model reach@1"
 
 

@@ -94,5 +94,5 @@ def test_a_model_is_drawn_alone_once_its_demonstration_is_damaged_or_replaced(ho
         assert library.plot("pour", svg) == "the model pour@1"
         shutil.rmtree(folder)
         assert library.import_demo(DEMO[:50], "pour").ref == "pour@2"
-        folder.with_name("2").rename(folder)  # as 0.2.0 numbered it
+        folder.with_name("2").rename(folder)  # as 0.1 numbered it
         assert library.plot("pour", svg) == "the model pour@1"
