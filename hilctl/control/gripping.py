@@ -21,8 +21,12 @@ class GripSequence:
         moving: The move that the fingers are making for the run.
     """
 
-    def __init__(self, gripper: Gripper, check: bool, ready: GripEvent | None) -> None:
+    def __init__(
+        self, gripper: Gripper, grips: list[GripEvent], check: bool, ready: GripEvent | None
+    ) -> None:
         self._gripper, self._check, self._ready = gripper, check, ready
+        first_grasp = next((n for n, grip in enumerate(grips) if grip.grasp), 0)
+        self._delivers = any(not grip.grasp for grip in grips[first_grasp:])
         self.moving: GripEvent | None = None
         self._holding = self._interrupted = self._forced = False
         self._empty_since, self._opened, self._retries = math.inf, 0.0, 0
@@ -76,8 +80,8 @@ class GripSequence:
                 gripper.stop()
         elif self.moving:
             return self._end_move(self.moving, state)
-        elif gripper.busy:  # the user's own command
-            self._holding = False
+        elif gripper.busy:  # the user's own command, which may let go only of what the run will not put down
+            self._holding &= self._delivers
         elif self._holding and not state.grasping and self._check:
             self._empty_since = min(self._empty_since, now)
             if now - self._empty_since > LOST_AFTER:

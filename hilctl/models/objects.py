@@ -74,7 +74,10 @@ def index_of(name: str, names: Sequence[str]) -> int:
 
 def by_name(names: Sequence[str]) -> str:
     """What to say to one who gives a model with objects a single frame."""
-    return f"the model is tied to objects, so give its frames by name, as in {{{names[0]!r}: pose}}"
+    return (
+        "the model is tied to objects, so it takes no single frame. Move an object or, in Python, "
+        f"give its frames by name, as in {{{names[0]!r}: pose}}"
+    )
 
 
 def blend(shares: Array, shown: Array, moved: Array) -> tuple[Array, Array, Rotation]:

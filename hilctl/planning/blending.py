@@ -9,6 +9,7 @@ from hilctl.models import Run
 from hilctl.runtime.compiled import Boxed, boxed, kernel
 from hilctl.trajectory import Array
 
+BLEND_DISTANCE = 0.06  # m from the new path, beyond which the arm stops and approaches
 STEP = 0.005  # s
 WIDEST = 0.15  # m that a swap may swing off the new path
 

@@ -8,6 +8,8 @@ from hilctl.models import Model
 from hilctl.models.grips import LEAST_CHANGE, SHUT, begins_holding
 from hilctl.trajectory import Array
 
+from .blending import BLEND_DISTANCE
+
 
 def ready(model: Model, grips: list[GripEvent], phase: float, now: Snapshot) -> GripEvent | None:
     """The move that brings the fingers to where they were shown. It never lets go of something."""
@@ -23,16 +25,22 @@ def ready(model: Model, grips: list[GripEvent], phase: float, now: Snapshot) -> 
     when = f"at {phase:.1f} s the skill is" if phase else "this skill begins"
     if grasping:
         if ahead and not shown.grasp and (phase > 0 or begins_holding(model.carried, grips) is False):
-            raise RefusedError(
-                f"the gripper holds something, and {when} empty-handed; run `hilctl gripper open`"
-            )
+            raise _refusal(now, f"holds something, and {when} empty-handed", "run `hilctl gripper open`")
         return None
     if shown.holds and model.skill.check_grasp:
-        raise RefusedError(
-            f"the gripper is empty, and {when} holding something; put that between the fingers, "
-            "and run `hilctl gripper close`"
-        )
+        remedy = "put that between the fingers, and run `hilctl gripper close`"
+        raise _refusal(now, f"is empty, and {when} holding something", remedy)
     return shown if abs(shown.width - width) >= LEAST_CHANGE else None
+
+
+def _refusal(now: Snapshot, state: str, remedy: str) -> RefusedError:
+    """Nobody is told to work the fingers of an arm that is moving."""
+    if now.status.mode == "run":
+        remedy = (
+            "only a version of the running skill takes over midway, and only where it passes within "
+            f"{100 * BLEND_DISTANCE:g} cm of the tool. {now.status.model} goes on"
+        )
+    return RefusedError(f"the gripper {state}; {remedy}")
 
 
 def fitting(

@@ -33,7 +33,7 @@ from hilctl.trajectory import Array
 
 from . import gripper, places, tool_shape
 from .approach import ApproachPlanner, blocked_approach, objection
-from .blending import blends
+from .blending import BLEND_DISTANCE, blends
 from .contact import Contact, check_spring_reaches, lay_out, lead_in
 from .detour import is_free
 from .moves import JOINT_GOAL, MovePlanner, check_joint_goals
@@ -41,7 +41,6 @@ from .surfaces import lift_out_of
 from .timing import easing_time, fastest_rates, one_cycle, travel_time
 
 STEP = 0.02  # s of phase between the samples that are checked
-BLEND_DISTANCE = 0.06  # m from the new path, beyond which the arm stops and approaches
 SAME_PLACE = 0.005  # m: two passes of a path that are so much alike in distance are equally near
 FARTHEST = 100.0  # m, rad: a path that is bent farther is not worth sampling
 
@@ -127,6 +126,7 @@ class Planner:
         model, q, (phases, path) = task.model, np.array(now.q), self._samples(task)
         ready = gripper.ready(model, task.grips, float(phases[0]), now)
         stays = self._heed_obstacles(task, phases)
+        task.run.state[0]["target"][: path.shape[1]] = path[0]  # it is logged before the first step
         offset, resistance = None, 0.0
         if model.joint_space:
             route = self._approaches.to_joints(q, phases, path)

@@ -129,9 +129,10 @@ class RunStore:
 
 
 def motion_of(log: Trajectory) -> Trajectory:
-    """A log without the approach to the start. If it got no farther, the whole."""
+    """A log without the approach to the start. If it got no farther, the whole, with no target to miss."""
     in_motion = log.extra.get("approach", np.zeros(len(log))) == 0
-    return log[in_motion] if in_motion.any() else log
+    aimless = {name: values for name, values in log.channels().items() if not name.startswith("target_")}
+    return log[in_motion] if in_motion.any() else Trajectory.of(log.t, aimless)
 
 
 def errors_and_force(log: Trajectory) -> dict[str, Array]:

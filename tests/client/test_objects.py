@@ -121,6 +121,20 @@ def test_a_run_with_the_cup_in_hand_is_swapped_adjusted_stopped_and_resumed(cell
     cell.stop()
     cell.scene.place("tray", USUAL["tray"])
     assert cell.resume().wait() == "finished" and math.dist(on_tray(cell), cell.shown) < BOUND
+    assert cell.runs()[-1].position_worst < 0.02
+
+
+def test_a_run_that_is_stopped_on_its_way_to_the_start_has_no_error(cell, tmp_path):
+    lay(cell, USUAL)
+    cell.move_by([0, 0.1, 0]).wait()
+    cell.run("serve")
+    cell.sleep(0.3)
+    assert cell.status().stage == "approach"
+    cell.stop()
+    row = cell.runs()[-1]
+    assert row.position_rms is row.orientation_worst is None and row.force_worst > 0
+    cell.plot("serve", tmp_path / "run.png", "run")
+    assert (tmp_path / "run.png").stat().st_size
 
 
 def test_a_cup_that_was_dropped_is_looked_for_again(cell):

@@ -219,6 +219,29 @@ def test_a_lost_object_fails_and_the_run_does_not_go_on_without_it(cell):
         cell.resume()
 
 
+def test_opening_the_gripper_drops_what_a_run_was_to_put_down_and_no_refusal_advises_it(cell):
+    cell.import_demo(cell.demo("move"), "other")
+    cell.learn("other")
+    run = cell.run("move")
+    until(cell, 3)
+    with pytest.raises(RefusedError, match=r"within 6 cm of the tool\. move@1 goes on$"):
+        cell.run("other")
+    cell.gripper("open")
+    with pytest.raises(hilctl.SkillError) as failure:
+        run.wait()
+    assert failure.value.reason == "dropped"
+
+
+def test_a_plain_move_may_be_told_to_let_go(cell):
+    cell.run("move")
+    until(cell, 3)
+    cell.stop()
+    run = cell.run(hilctl.MoveBy([0, 0, 0.05]), speed=0.2)
+    cell.sleep(0.1)
+    assert cell.status().grasping and not cell.gripper("open").grasping
+    assert run.wait() == "finished"
+
+
 def test_a_skill_can_opt_out_of_both(cell):
     cell.learn("move", check_grasp=False)
     run = cell.run("move")

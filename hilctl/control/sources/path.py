@@ -68,7 +68,7 @@ class PathFollowing(Source):
             self.motion.run.state["phase"].data,
             motion["target"][: motion["size"]].data,
         )
-        self._grips = GripSequence(self.gripper, request.check_grasp, request.ready)
+        self._grips = GripSequence(self.gripper, self.motion.grips, request.check_grasp, request.ready)
         self._bodies: list[FollowedBody] = []
         self._lost, self._last_step = "", 0.0  # the body that it waits for
         self._box = boxed(TRACKING)
