@@ -14,7 +14,6 @@ from tempfile import TemporaryDirectory
 import mink
 import mujoco
 import numpy as np
-import placo
 import pydmps
 from lengthening import repeated
 from movement_primitives.dmp import CartesianDMP
@@ -110,6 +109,8 @@ def urdf(arm):
 
 def placo_ticks(dmp, arm, q):
     """The peer's step, then placo's IK with joint position and velocity limits."""
+    import placo  # not in the `peers` group, since it needs an older numpy
+
     robot = placo.RobotWrapper("", placo.Flags.ignore_collisions, urdf(arm))
     for i, angle in enumerate(q, 1):
         robot.set_joint(f"to_link{i}", angle)
