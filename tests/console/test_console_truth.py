@@ -207,15 +207,14 @@ def test_a_trim_handle_comes_back_from_the_far_end(user, cell, side, there, back
     user.opens("learn")
     user.page.locator("#demo").select_option(ref)
     user.sees("trimmed", "0.0 to 10.0 s")
-
-    def drag(end, share):
-        box = user.page.locator("#trim").bounding_box()
-        across = share * box["width"] * (1 - 2 * end)
-        user.drag((box["x"] + (5, box["width"] - 5)[end], box["y"] + 30), [(across / 2, 0), (across, 0)])
-        return user.page.locator("#trimmed").inner_text()
-
-    until(lambda: there in drag(side, 1))  # the graph may still move, while the page shows the new take
-    drag(1 - side, 0.5)
+    expect(user.page.locator("#start")).to_have_value("0")  # also if the last take's was just moved
+    expect(user.page.locator("#end")).to_have_value(re.compile(r"^(10|9\.9)"))
+    box = user.page.locator("#trim").bounding_box()
+    ends = [(x, box["y"] + 30) for x in (box["x"] + 5, box["x"] + box["width"] - 5)]
+    across = box["width"] * (1 - 2 * side)
+    user.drag(ends[side], [(across / 2, 0), (across, 0)])
+    user.sees("trimmed", there)
+    user.drag(ends[1 - side], [(-across / 4, 0), (-across / 2, 0)])
     user.sees("trimmed", re.compile(back))
 
 

@@ -27,7 +27,10 @@ export function offer(id, choices, chosen) {
 
 // A slider is the user's while it is held, and for a moment after a key.
 export function slide(slider, value) {
-  if (!slider.matches(":active") && !(performance.now() - slider.movedAt < 400)) slider.value = value;
+  clearTimeout(slider.later);
+  const inUse = slider.matches(":active") || performance.now() - slider.movedAt < 400;
+  if (inUse) slider.later = setTimeout(() => slide(slider, value), 100);
+  else slider.value = value;
 }
 
 export function graph(id, values, least) {
