@@ -140,6 +140,7 @@ class WindowUser(User):
         subprocess.run(["xdotool", *map(str, arguments)], env=self._env, check=True, timeout=60)
 
     def click(self, selector, button=1):
+        time.sleep(0.6)  # or it could make a double click with the last one, which the page ignores
         target = self.page.locator(selector)
         expect(target).to_be_visible()
         box = target.bounding_box()
