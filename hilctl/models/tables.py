@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Callable
-from typing import Literal, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.interpolate import CubicHermiteSpline
 
 from hilctl.trajectory import Array
@@ -18,6 +19,11 @@ Space: TypeAlias = Literal["pose", "position", "joint"]
 """What a table's coordinates are. A position has a pose's seven, with an orientation that is not used."""
 
 Share = TypeVar("Share", float, Array)
+
+
+def stretches(values: NDArray[Any]) -> list[NDArray[np.intp]]:
+    """The rows of each stretch over which `values` stay the same."""
+    return np.split(np.arange(len(values)), np.flatnonzero(np.diff(values)) + 1)
 
 
 def grid(duration: float, step: float = STEP) -> Array:

@@ -31,7 +31,7 @@ from hilctl.messages.control import GripEvent
 from hilctl.models import Model
 from hilctl.models.settings import Skill
 from hilctl.models.strokes import along_strokes, directions, pressed
-from hilctl.models.tables import arc_length, resample
+from hilctl.models.tables import arc_length, resample, stretches
 from hilctl.trajectory import Array
 
 from .timing import FASTEST
@@ -167,7 +167,7 @@ class _SkillRows:
             _keep_from(int(last), self.rows, self.position)
         self.rows[held, BEHAVIOUR], self.rows[held, PULL] = Behaviour.PULL, force
         tangent, left, early = np.zeros((len(held), 3)), np.zeros(len(held)), np.zeros(len(held))
-        for stretch in np.split(np.arange(len(held)), np.flatnonzero(np.diff(held)) + 1):
+        for stretch in stretches(held):
             tangent[stretch] = directions(self.position[stretch])
             left[stretch], length = along_strokes(self.position[stretch])
             early[stretch] = np.minimum(EARLY_STOP, EARLY_SHARE * length)

@@ -225,7 +225,7 @@ def _path_notes(phases: Array, path: Array, offsets: Array) -> list[str]:
     """An offset along the path moves no part of it, so a note gives how far the two curves are apart."""
     notes, sizes = [], _size(offsets)
     changed = sizes > LEAST_OFFSET / 4
-    for rows in np.split(np.arange(len(phases)), np.flatnonzero(np.diff(changed)) + 1):
+    for rows in tables.stretches(changed):
         if sizes[rows].max() > LEAST_OFFSET / 2:
             old, new = path[rows, :3], path[rows, :3] + offsets[rows, :3]
             shift = max(np.max(KDTree(a).query(b)[0]) for a, b in ((old, new), (new, old)))

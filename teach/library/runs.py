@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from msgspec import structs
@@ -131,8 +132,10 @@ class RunStore:
 def motion_of(log: Trajectory) -> Trajectory:
     """A log without the approach to the start. If it got no farther, the whole, with no target to miss."""
     in_motion = log.extra.get("approach", np.zeros(len(log))) == 0
+    if in_motion.any():
+        return cast(Trajectory, log[in_motion])
     aimless = {name: values for name, values in log.channels().items() if not name.startswith("target_")}
-    return log[in_motion] if in_motion.any() else Trajectory.of(log.t, aimless)
+    return Trajectory.of(log.t, aimless)
 
 
 def errors_and_force(log: Trajectory) -> dict[str, Array]:

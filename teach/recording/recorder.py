@@ -72,9 +72,8 @@ class Recorder:
 
     def start(self, plan: StartTake) -> TakeState:
         """Begins a take's countdown. A refusal changes nothing."""
-        self._await_bodies(
-            [plan.relative_to] if isinstance(plan.relative_to, str) else plan.relative_to or []
-        )
+        names = [plan.relative_to] if isinstance(plan.relative_to, str) else plan.relative_to or []
+        self._poll_until(lambda: all(map(self._poses.shows, names)))  # one may have been set a moment ago
         with self._lock:
             self.poll()
             if take := self.under_way:
@@ -126,12 +125,9 @@ class Recorder:
         """Brings the logs up to this moment, so that a run that has just ended is whole in the library."""
         has_control = False
         with suppress(NoAnswerError):  # the run ended with control
-            stamp, deadline = self._link.ask(GetStatus()).stamp, self._link.now() + CATCH_UP_TIMEOUT
+            stamp = self._link.ask(GetStatus()).stamp
             has_control = True
-            self.poll()
-            while self._last_tick < stamp and self._link.now() < deadline:
-                self._link.sleep(0.002)
-                self.poll()
+            self._poll_until(lambda: self._last_tick >= stamp)
         with self._lock:
             self.poll()
             self._run_log.flush(self._link.now())
@@ -154,11 +150,11 @@ class Recorder:
             for stream in self._streams.values():
                 stream.close()
 
-    def _await_bodies(self, names: list[str]) -> None:
-        """A pose that was set a moment ago may still be on its way here."""
+    def _poll_until(self, arrived: Callable[[], bool]) -> None:
+        """Waits for what control has sent, for at most `CATCH_UP_TIMEOUT`."""
         deadline = self._link.now() + CATCH_UP_TIMEOUT
         self.poll()
-        while not all(map(self._poses.shows, names)) and self._link.now() < deadline:
+        while not arrived() and self._link.now() < deadline:
             self._link.sleep(0.002)
             self.poll()
 

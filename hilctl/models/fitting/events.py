@@ -103,14 +103,14 @@ def find_events(take: Outline, origins: dict[str, Array], fixed: set[str]) -> li
     pressing = _pressing(take, force, velocity) & (closest < REACH)
     close = still & (closest < _CLOSE) & ~gripped
     halts = close | (still & pressing)
-    for rows in np.split(np.arange(len(still)), np.flatnonzero(np.diff(still)) + 1):
+    for rows in tables.stretches(still):
         if halts[rows].any():  # a hand that only pauses leaves a force too, which friction holds
             halts[rows] &= _comes_up_to(take, rows, places[rows[0], distances[rows[0]].argmin()])
     for end in take.points[[0, -1], :3]:
         free &= np.linalg.norm(take.points[:, :3] - end, axis=1) > CLEAR
     # A force that sets in as the tool comes to rest belongs to that halt.
     sliding = _lasting(take, pressing & ~still)
-    for rows in np.split(np.arange(len(still)), np.flatnonzero(np.diff(pressing)) + 1):
+    for rows in tables.stretches(pressing):
         if sliding[rows].any():  # the reading's error can be as large, and changes along the way
             sliding[rows] &= _meets(take, force, rows)
     touching = free & (halts | sliding)

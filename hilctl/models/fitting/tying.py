@@ -185,15 +185,15 @@ def _passes(
     The path needs room to go from one frame to another, so a pass gives way to a tie and to a longer pass.
     """
     travelled, tied, passes = np.interp(t, path.t, _travelled(path)), [*ties], []
-    stretches = np.split(np.arange(len(t)), np.flatnonzero(np.diff(best)) + 1)
-    for rows in sorted((rows for rows in stretches if best[rows[0]] >= 0), key=len, reverse=True):
+    stretches = [rows for rows in tables.stretches(best) if best[rows[0]] >= 0]
+    for rows in sorted(stretches, key=len, reverse=True):
         frame, free = frames[best[rows[0]]], np.ones(len(rows), bool)
         for each in tied:
             first, last = np.interp([each.start, each.end], t, travelled)
             room = path.near * (each.frame != frame)
             free &= (travelled[rows] < first - room) | (travelled[rows] > last + room)
-        for part in np.split(rows[free], np.flatnonzero(np.diff(rows[free]) > 1) + 1):
-            if len(part) and t[part[-1]] - t[part[0]] >= least:
+        for part in (rows[own] for own in tables.stretches(free) if free[own[0]]):
+            if t[part[-1]] - t[part[0]] >= least:
                 passes.append(Event("pass", t[part[0]], t[part[-1]], frame))
                 tied.append(Tie("pass", frame, t[part[0]], t[part[-1]]))
     return sorted(passes, key=lambda event: event.start)
