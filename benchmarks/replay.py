@@ -20,7 +20,7 @@ def replay(files, kind):
     """One after the other in one cell, so that each starts from where the last has left the arm."""
     met = True
     print("| Recording | RMS mm | Worst mm | Worst ° | Time % | Notes |\n|---|---|---|---|---|---|")
-    with cell_with() as cell:
+    with cell_with(options={"object_width": 0.03}) as cell:  # a run fails if its grasp finds nothing
         for file in files:
             cell.import_demo(file, "skill")
             model = cell.model(cell.learn("skill", model=kind).ref)
