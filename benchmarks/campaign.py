@@ -23,7 +23,7 @@ from hilctl.cellfile import load_cell
 from hilctl.config import Box, TrackerConfig
 from hilctl.drivers.sim import simulate
 from hilctl.drivers.trackers.puppet import Puppet
-from hilctl.errors import InputError, RefusedError
+from hilctl.errors import InputError, RefusedError, SkillError
 from hilctl.messages.sim import GetHand
 
 EPISODE = 40.0  # s
@@ -79,7 +79,7 @@ class Episode:
             self.home,
         ]
         action = getattr(self, self.only) if self.only else actions[self.random.integers(len(actions))]
-        with suppress(RefusedError, InputError, hilctl.FaultError):
+        with suppress(RefusedError, InputError, SkillError, hilctl.FaultError):
             action()
             self.done[action.__name__] += 1
         self.cell.sleep(self.random.exponential(0.3))
@@ -231,7 +231,7 @@ def run_episode(arm, seed, seconds=EPISODE, only=None):
             seen = statuses.take()
             q = [setpoint.q for setpoint in setpoints.take()]
             ticks += len(q)
-            found += violations(cell.arm(), config, q)
+            found += violations(cell.arm(), config, q, recovered=ticks > len(q))
             tally.update(f"limit: {status.limit.rstrip(' 0123456789')}" for status in seen if status.limit)
             if fault := cell.status().fault:
                 tally[f"fault: {fault[:20]}…"] += 1
@@ -239,7 +239,12 @@ def run_episode(arm, seed, seconds=EPISODE, only=None):
                 if not (fault.startswith(PROVOKED) or overpowered):
                     found.append(f"an unprovoked fault: {fault}")
                 cell.sleep(1.5)
-                cell.recover()
+                try:
+                    cell.recover()
+                except hilctl.FaultError:  # a jammed arm springs free, which can trip it once more
+                    tally["second recovery"] += 1
+                    cell.sleep(1.5)
+                    cell.recover()
                 cell.sleep(0.01)
                 for stream in (setpoints, statuses):
                     stream.take()

@@ -84,9 +84,15 @@ def _clearances(arm, limits, q, tool):
     return left
 
 
-def violations(arm, config, setpoints):
-    """What the commanded joints broke."""
+def violations(arm, config, setpoints, recovered=False):
+    """What the commanded joints broke.
+
+    A blow can knock the arm past a limit. Once it is `recovered` there, it must go no farther in.
+    """
     used, left = margins(arm, config, np.asarray(setpoints))
+    if recovered:
+        at_first = margins(arm, config, np.tile(setpoints[0], (4, 1)))[1]
+        left = {name: room - min(at_first[name] - 1e-9, 0) for name, room in left.items()}
     found = [
         f"{name} at {share:.4f} of its limit" for name, share in used.items() if not share <= 1 + ROUNDING
     ]

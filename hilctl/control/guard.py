@@ -13,6 +13,7 @@ GREATEST_DEVIATION = 0.3  # m that the arm may be taken off its path
 GREATEST_TURN = math.radians(75)
 GREATEST_DEFLECTION = 0.08  # m at full stiffness: the check that needs no force reading
 GREATEST_JOINT_DEFLECTION = 0.5  # rad
+BLOCKING_FORCE = 30.0  # N along such a deflection, which show that it is real
 HEADROOM = 10.0  # N above a force that was already there when the arm recovered
 # A guided arm that a weight takes away.
 DRIFT_TRAVEL = 0.015  # m, over which it gains
@@ -36,7 +37,7 @@ GUARD = layout(
     force_limit=float,
     allowance=float,  # the force limit now in effect
     force=float,
-    astray=bool,  # the state is so far from the reference that it may be false, until the next recovery
+    astray=bool,  # far from the reference with no force to show why: the state may be false, until a recovery
     # Of the guided tool, when the force last changed or the tool was last at rest.
     height=float,
     climb=float,  # m/s
@@ -75,17 +76,20 @@ def check(guard: Record, t: Record) -> int:
         return Trip.DRIFT.value if _drifts(guard, estimate, t.yielding, reference) else Trip.NONE.value
     guard.height = math.nan
 
-    guard.astray |= norm(vector_at(estimate.deflection, 0)) * t.stiffness > GREATEST_DEFLECTION
+    deflection = norm(vector_at(estimate.deflection, 0))
+    deflected = deflection * t.stiffness > GREATEST_DEFLECTION
     for i in range(reference.chain.joints):
         most = GREATEST_JOINT_DEFLECTION + abs(t.output.dq[i]) * 0.1
-        guard.astray |= abs(estimate.q[i] - t.output.q[i]) > most
+        deflected |= abs(estimate.q[i] - t.output.q[i]) > most
+    blocked = inner(estimate.external, estimate.deflection, 3) > BLOCKING_FORCE * deflection
+    guard.astray |= deflected and not blocked
 
     # A force that was there at recovery may stay, so that the arm can be moved out of it.
     guard.force = apart(estimate.unloaded, estimate.bias, FORCE, MOMENT)
     guard.allowance = min(guard.allowance, max(guard.force_limit, guard.force + HEADROOM))
     if guard.force > guard.allowance:
         return Trip.FORCE.value
-    if guard.astray:
+    if deflected or guard.astray:
         return Trip.DEFLECTION.value
 
     error = t.task.error

@@ -45,6 +45,8 @@ class Parameters(Struct, frozen=True, kw_only=True):
     """N over which giving way sets in. It is slow at first, so that the arm can rest on a rigid wall."""
     give_rate: float = 70.0
     """1/s at which a torque-controlled arm's reference closes on the deflected arm."""
+    braking_room: float = 1.5
+    """Times its deflection, in which a joint that gives way can stop. The hand's own give adds the rest."""
     bounce_time: float = 0.08
     """s over which a blow fades from what that arm gives way to."""
     slowest_give: float = 0.01

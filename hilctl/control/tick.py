@@ -125,7 +125,8 @@ def command(box: Boxed) -> int:
     for i in range(reference.chain.joints if t.contact.active else 0):
         reference.wanted[i] += t.contact.joint_speeds[i]
     trip = check(t.guard, t)
-    if trip == Trip.NOT_A_NUMBER or t.guard.astray:  # giving way toward a false state would never end
+    # Following the springs toward a false state would never end. A position servo follows the force alone.
+    if trip == Trip.NOT_A_NUMBER or (t.guard.astray and estimate.compliant):
         _want_no_motion(reference)
 
     # Take the nearest step that keeps every limit.

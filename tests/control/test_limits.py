@@ -29,8 +29,8 @@ def test_the_monitor_notices_each_kind_of_violation():
         arm, config = cell.arm(), cell.config()
     ramp = np.linspace(0, 1, 3000)[:, None]
 
-    def broken(q):
-        return " ".join(violations(arm, config, arm.home + q))
+    def broken(q, **how):
+        return " ".join(violations(arm, config, arm.home + q, **how))
 
     assert not broken(0.1 * ramp)
     assert "jerk" in broken(0.001 * (ramp > 0.5))
@@ -39,6 +39,9 @@ def test_the_monitor_notices_each_kind_of_violation():
     assert "table" in broken(ramp * [0, 2, 0, 0, 0, 0, 0])
     assert "keep-out" in broken(ramp * [1.5, 0, 0, 0, 0, 0, 0])
     assert "self-collision" in broken(ramp * [0, 0.5, 0, -0.68, 0, -1, 0])
+    inside = (0.9 + 0.1 * ramp) * [0, 0, 0, 0, 0, 0, 3]
+    assert "joint position" in broken(inside, recovered=True) and "joint position" in broken(inside[::-1])
+    assert not broken(inside[::-1], recovered=True)
     assert "unanswered" in force_violations(config, [(200, False, True)] * 60)[0]
     assert "for a second" in force_violations(config, [(20, True, False)] * 1100)[0]
     assert not force_violations(config, [(20, True, False)] * 900)

@@ -291,6 +291,29 @@ def test_the_arm_does_not_give_way_toward_a_state_that_has_jumped(offset):
         assert cell.status().mode == "fault" and abs(driver.plant.q - before).max() < 0.002
 
 
+@pytest.mark.parametrize("arm", ["fr3", "ur5e", "ur12e"])
+def test_the_arm_gives_way_after_a_blow_that_leaves_it_far_from_its_reference(arm):
+    with cell_with(arm, {"realism": "poor"}, tool_speed=1.5, tool_acceleration=10) as cell:
+        here = np.array(cell.pose()[:3])
+        cell.scene.add("wall", (0.8, 0.1, 0.5), np.add(here, (0, 0.4, -0.2)), stiffness=1e5)
+        swing = through([here, np.add(here, (0, 0.5, 0))], [0, 0.6], quat=cell.pose()[3:])
+        cell.run(hilctl.PMDS.fit(swing), confirmed=True)
+        cell.sleep(3)
+        assert cell.status().mode == "fault" and cell.scene["wall"].peak_force > 400
+        assert np.linalg.norm(cell.scene["wall"].force) < 15
+
+
+@pytest.mark.parametrize("arm", ["fr3", "panda", "ur5e"])
+@pytest.mark.parametrize(("way", "seconds"), [(0.2, 0.3), (0.25, 0.15)])
+def test_a_yanked_arm_comes_to_rest_in_the_hand(arm, way, seconds):
+    with cell_with(arm, {"realism": "poor"}) as cell:
+        cell.hand.push([0, way, 0], seconds, release=False)
+        cell.sleep(1.5)
+        for _ in range(100):
+            cell.sleep(0.01)
+            assert cell.hand.force < 20
+
+
 @ARMS
 @pytest.mark.parametrize("leans_from", [-1.0, 0.1], ids=["before", "as the fingers close"])
 def test_a_hand_that_leans_during_a_grasp_is_not_carried(arm, leans_from):

@@ -90,10 +90,13 @@ def set_admittance(yielding: Record, estimate: Record, p: Record, reference: Rec
 @kernel
 def _follow_springs(yielding: Record, estimate: Record, p: Record, reference: Record, share: float) -> None:
     """The reading says whether to give way, and the springs say where to. So a wrong one moves nothing."""
-    size = yielding.recent + yielding.tolerance
+    rate = share * p.give_rate * _excess(yielding.recent, p) / (yielding.recent + yielding.tolerance)
+    # No faster than each joint can brake in time, or the arm would swing in a firm hand.
     for i in range(reference.chain.joints):
-        deflection = estimate.q[i] - estimate.expected[i]
-        reference.posture[i] = share * p.give_rate * deflection * _excess(yielding.recent, p) / size
+        deflection = abs(estimate.q[i] - estimate.expected[i]) + 1e-9
+        rate = min(rate, math.sqrt(2 * p.braking_room * reference.limits.acceleration[i] / deflection))
+    for i in range(reference.chain.joints):
+        reference.posture[i] = rate * (estimate.q[i] - estimate.expected[i])
     tool_twist(reference.chain, reference.posture, reference.command)
     # A force on the tool also bends the wrist. Only a moment, or a push on a link, is to turn the tool.
     twisting = max(length(estimate.external, MOMENT, JOINTS), length(estimate.external, JOINTS, SIGNAL))
