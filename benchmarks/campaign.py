@@ -204,9 +204,8 @@ def watch_truth(link):
         faulted = link.controller.modes.mode == "fault"
         # A hand may go on pushing as it likes. And a position servo cannot know what bears on its links.
         excused = driver.handle(GetHand()).gripping or (on_links.any() and not driver.arm.compliant)
-        rows.append(
-            (math.hypot(*force), faulted, excused or "protective" in (link.controller.modes.fault or ""))
-        )
+        # After its own protective stop the robot obeys nothing. The cell may name an earlier fault.
+        rows.append((math.hypot(*force), faulted, excused or driver._stop is not None))
 
     if driver.arm.senses_force:
         link.step = stepped
