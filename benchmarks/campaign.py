@@ -204,8 +204,9 @@ def watch_truth(link):
         faulted = link.controller.modes.mode == "fault"
         # A hand may go on pushing as it likes. And a position servo cannot know what bears on its links.
         excused = driver.handle(GetHand()).gripping or (on_links.any() and not driver.arm.compliant)
-        # After its own protective stop the robot obeys nothing. The cell may name an earlier fault.
-        rows.append((math.hypot(*force), faulted, excused or driver._stop is not None))
+        rows.append(
+            (math.hypot(*force), faulted, excused or "protective" in (link.controller.modes.fault or ""))
+        )
 
     if driver.arm.senses_force:
         link.step = stepped

@@ -173,6 +173,7 @@ class Controller:
             return False
         if state.fault is not None:
             self.fault(state.fault)
+            self.modes.halted(state.fault)
         if last is not None and same_epoch:
             self.late_ticks += state.seq - last.seq - 1 + (now - state.stamp > self._period)
             self._law.sense(state)

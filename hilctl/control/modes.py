@@ -34,6 +34,11 @@ class Modes:
             self.mode, self.fault = "fault", cause
             self.interruptions += 1
 
+    def halted(self, cause: str) -> None:
+        """The driver has stopped obeying. That is told after another fault, as the arm no longer yields."""
+        if self.fault is not None and cause not in self.fault:
+            self.fault += f". After that, {cause}"
+
     def recover(self) -> None:
         self.mode, self.fault = "hold", None
         self.interruptions += 1

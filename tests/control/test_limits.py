@@ -24,6 +24,11 @@ def test_a_random_episode_breaks_no_limit(seed, arm):
     assert not found
 
 
+def test_a_ur_that_a_blow_has_put_astray_still_gives_way():
+    _, tally, found = campaign.run_episode("ur12e", 144)
+    assert not found and any(what.startswith("fault: the force") for what in tally)
+
+
 def test_the_monitor_notices_each_kind_of_violation():
     with cell_with(keep_out=[Box((0.2, 0.22, 0.3), (0.4, 0.4, 0.6))]) as cell:
         arm, config = cell.arm(), cell.config()

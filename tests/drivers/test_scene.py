@@ -109,6 +109,21 @@ def test_a_ur_does_not_feel_its_links_and_stops_itself():
         assert cell.status().mode == "hold"
 
 
+def test_a_protective_stop_is_named_after_an_earlier_fault():
+    with simulate("ur", realism="ideal") as cell:
+        cell.hand.press([0, 120, 0])
+        cell.sleep(0.1)
+        first = cell.status().fault
+        assert "limits.force" in first and "protective stop" not in first
+        cell.hand.press([0, 200, 0], link=3)
+        cell.sleep(0.1)
+        both = cell.status().fault
+        assert both.startswith(first) and both.count("protective stop") == 1
+        cell.hand.release()
+        cell.recover()
+        assert cell.status().fault is None
+
+
 @pytest.mark.parametrize(("realism", "newtons"), [("ideal", 0), ("typical", 3), ("poor", 8)])
 def test_a_frankas_bias_has_its_size_and_a_scenes_adds_to_it(realism, newtons):
     with simulate("franka", realism=realism) as cell:
