@@ -262,13 +262,13 @@ class RunEditor:
         """Make the draft what control has, whenever that changes. A plain move leaves it alone."""
         known = ("model", status.model) in self._monitor.usable
         with self._lock:
-            if (status.run, status.options) == self._followed or status.stamp < self._followed_at:
+            if status.stamp < self._followed_at:
                 return
             if status.run != self._first_seen[0]:
                 self._first_seen = status.run, self._bus.now()
             if known and status.mode == "run" and self.skill.picked_at <= self._first_seen[1]:
                 self.skill.pick(status.model)
-            if known or "obstacles" in status.options:
+            if (status.run, status.options) != self._followed and (known or "obstacles" in status.options):
                 speed = status.options.get("speed", 1.0) or self._draft.get("speed")  # a pause is not kept
                 self._draft = checked({**_edited(status.options), "speed": speed})
                 self._goal_of, self._followed = _name(status.model), (status.run, status.options)

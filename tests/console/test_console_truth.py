@@ -55,6 +55,13 @@ def test_a_run_from_elsewhere_is_shown_and_changed_from_what_it_has(user, cell):
     until(lambda: not user.find_ball())
 
 
+@pytest.mark.parametrize("obstacles", [[], [AWAY]])
+def test_a_skill_that_a_script_learns_and_runs_at_once_becomes_the_chosen_one(user, cell, obstacles):
+    choose(user, learn_line(cell, "earlier", [0, 0.1, 0], 60))
+    cell.run(ref := learn_line(cell, "sudden", [0, 0.1, 0], 60), obstacles=obstacles)
+    expect(user.page.locator("#version")).to_have_value(ref)
+
+
 def test_a_moving_obstacle_is_drawn_and_kept_where_it_has_got_to(user, cell):
     cell.run(learn_line(cell, "drift", [0, 0.1, 0], 60), obstacles=[(*AWAY, 0, -0.01, 0)])
     until(lambda: math.dist(user.find("obstacle-0"), user.pixel(AWAY[:3])) > 6)
@@ -240,6 +247,18 @@ def test_a_take_that_a_reload_ends_is_announced_and_selected(user, cell):
     expect(user.page.locator("#demo")).to_have_value("reloaded@1")
 
 
+def test_after_a_reload_a_handle_appears_where_it_stays(user):
+    user.opens("teach")
+    user.page.reload(wait_until="commit")
+    place = """() => {
+      const at = document.querySelector("[data-handle=tool]")?.getCTM();
+      return at && [at.e, at.f];
+    }"""
+    first = user.page.wait_for_function(place, polling=5).json_value()
+    user.page.wait_for_timeout(2000)
+    assert math.dist(first, user.page.evaluate(place)) < 1.5
+
+
 def test_another_tab_that_goes_leaves_the_tool_held(up, user, cell):
     user.opens("teach")
     user.drag(user.find("tool"), [(3, 3), (6, 6)], release=False)
@@ -274,6 +293,8 @@ def test_nothing_is_cut_off_or_out_of_sight(user, cell, size):
     cell.run(ref := learn_line(cell, "fitting", [0, 0.05, 0], 60), obstacles=[AWAY])
     user.opens("run")
     user.sees("options-title", ref)
+    user.sees("run", "Running")
+    expect(user.page.locator("#fit")).to_be_visible()
     user.page.set_viewport_size({"width": size[0], "height": size[1]})
     hidden = """async () => {
       const { state } = await import("./line.js");
@@ -286,6 +307,11 @@ def test_nothing_is_cut_off_or_out_of_sight(user, cell, size):
         return node.checkVisibility() && (outside || node.scrollWidth > node.clientWidth + 1);
       }).map((node) => node.id || node.textContent);
     }"""
+    assert user.page.evaluate(hidden) == []
+
+    choose(user, newer := learn_line(cell, "fitting", [0, 0.05, 0], 60))
+    user.sees("verdict", f"{newer} is not running yet")
+    expect(user.page.locator("#fit")).to_be_visible()
     assert user.page.evaluate(hidden) == []
 
 
