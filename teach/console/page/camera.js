@@ -35,7 +35,8 @@ export function camera(moved) {
   followed.add(cameraControl);
   const { clientWidth: width, clientHeight: height } = $("view");
   const eye = toThree(camera.position.toArray(), true);
-  if (eye.every((part) => Math.abs(part - 3) < 1e-4)) return null; // viser's own, until the console's has come
+  // viser starts with a lens of 75°, and at (3, 3, 3). The console's lens comes first, and then its place.
+  if (Math.round(camera.fov) === 75 || eye.every((part) => Math.abs(part - 3) < 1e-4)) return null;
   const [right, up, ahead] = [[1, 0, 0], [0, 1, 0], [0, 0, -1]].map((axis) => toThree(rotate(camera.quaternion.toArray(), axis), true));
   const focal = height / 2 / Math.tan((camera.fov * Math.PI) / 360);
   const depth = (point) => dot(add(point, eye, -1), ahead);
