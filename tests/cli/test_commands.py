@@ -104,6 +104,7 @@ def test_keys_work_the_gripper_and_finish_or_discard(up, cell):
     assert [entry.ref for entry in cell.list() if entry.name == "keyed"] == ["keyed@1"]
 
 
+@pytest.mark.slow
 def test_a_rhythm_is_corrected_and_edited(up, cell):
     cell.import_demo(circles(cell.pose(), 3, 3.0, 0.04), "stir")
     cell.learn("stir", model="rhythmic")

@@ -48,6 +48,7 @@ def test_a_correction_replays_where_the_hand_led_and_nowhere_else(arm, how, spee
 
 
 @pytest.mark.parametrize("arm", ["franka", "ur"])
+@pytest.mark.slow
 def test_with_no_touch_nothing_changes_on_a_poor_arm_with_a_bias(arm):
     with picking_cell(arm, realism="poor") as cell:
         cell.scene.bias((0, 6, -6))
@@ -114,6 +115,7 @@ def test_a_step_in_the_force_reading_is_neither_followed_nor_learned(arm, force,
     ],
     ids=["ur", "franka", "slanted and soft", "ramp"],
 )
+@pytest.mark.slow
 def test_an_obstacle_is_waited_for_and_not_learned(arm, wall, stiffness):
     with simulate(arm) as cell:
         teach(cell)
@@ -127,6 +129,7 @@ def test_an_obstacle_is_waited_for_and_not_learned(arm, wall, stiffness):
         assert "stood in the tool's way" in run.revision().notes[0]
 
 
+@pytest.mark.slow
 def test_a_hand_can_lead_the_tool_from_an_obstacle_and_over_it():
     with simulate("franka") as cell:
         teach(cell)
@@ -261,6 +264,7 @@ def test_a_rhythm_releases_as_it_grasped_in_each_cycle():
         assert any(note.startswith("the release moved by") for note in run.revision().notes)
 
 
+@pytest.mark.slow
 def test_a_cup_that_is_led_to_a_lower_grasp_is_put_down_as_before():
     with simulate("ur", realism="poor") as cell:
         shown, by = serving.teach(cell, serving.USUAL, 0.7), -0.015
@@ -281,6 +285,7 @@ def test_a_cup_that_is_led_to_a_lower_grasp_is_put_down_as_before():
             assert released[2] == pytest.approx(0.0605 + by, abs=0.003)
 
 
+@pytest.mark.slow
 def test_a_release_is_moved_by_hand_and_stays_in_the_trays_frame():
     with simulate("ur") as cell:
         shown = serving.teach(cell, serving.USUAL, 0.7)

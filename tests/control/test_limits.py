@@ -24,6 +24,7 @@ def test_a_random_episode_breaks_no_limit(seed, arm):
     assert not found
 
 
+@pytest.mark.slow
 def test_a_ur_that_a_blow_has_put_astray_still_gives_way():
     _, tally, found = campaign.run_episode("ur12e", 144)
     assert not found and any(what.startswith("fault: the force") for what in tally)
@@ -60,6 +61,7 @@ def test_the_monitor_notices_each_kind_of_violation():
         ([0.3, 0.35, 0.48], {"keep_out": [Box((0, 0.25, 0), (0.8, 0.45, 0.9))]}, "keep-out box 1"),
     ],
 )
+@pytest.mark.slow
 def test_the_arm_stops_at_a_limit_before_a_moving_goal_and_comes_back(goal, limits, name):
     config = tracked_cell(bodies={"puck": [0.35, 0.08, 0.48]})
     config.limits = replace(config.limits, **limits)
@@ -103,5 +105,6 @@ def test_the_speed_cap_holds_where_the_jacobian_changes_fast_within_a_long_tick(
     assert 0.9 < used["tool speed"] <= 1
 
 
+@pytest.mark.slow
 def test_braking_from_fast_joints_that_cancel_at_the_tool_keeps_the_turn_rate():
     assert not campaign.run_episode("ur5", 198, seconds=26)[2]

@@ -91,6 +91,7 @@ def test_a_move_that_cannot_be_made_is_refused_and_the_last_goes_on(move, error,
 
 
 @pytest.mark.parametrize("arm", ["fr3", "ur5e"])
+@pytest.mark.slow
 def test_a_move_that_need_not_be_straight_goes_round_a_wall(arm):
     with cell_with(arm, keep_out=[Box((0.35, 0.3, -0.05), (1.0, 0.32, 1.3))]) as cell:
         setpoints, goal = cell.link.subscribe("setpoint"), [0.2, 0.55, 0.25]
@@ -105,6 +106,7 @@ def test_a_move_that_need_not_be_straight_goes_round_a_wall(arm):
         assert not violations(cell.arm(), cell.config(), [setpoint.q for setpoint in setpoints.take()])
 
 
+@pytest.mark.slow
 def test_a_saved_sequence_follows_the_poses_that_are_saved_later():
     with picking_cell() as cell:
         home = cell.status().q

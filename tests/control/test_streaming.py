@@ -297,6 +297,7 @@ time.sleep(60)
 """
 
 
+@pytest.mark.slow
 def test_a_long_chunk_ends_with_its_client_and_the_command_line_moves(home):
     with running_cell(home) as up, hilctl.connect() as cell:
         with subprocess.Popen([sys.executable, "-c", CLIENT], stdout=subprocess.PIPE) as client:
